@@ -1,0 +1,3 @@
+from realweather.cli.app import main
+
+main()

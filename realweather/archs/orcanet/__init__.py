@@ -1,0 +1,1 @@
+"""ORCANet, one file for each part that the paper names."""

@@ -1,0 +1,1 @@
+"""UtilityIR, one file for each part that the paper names."""

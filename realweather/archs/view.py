@@ -1,0 +1,80 @@
+"""How a crop or a tile relates to its whole frame, so that both can share image-wide estimates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+T = TypeVar("T")
+
+
+class Share(Protocol):
+    """Wraps each image-wide estimate. Tiled inference records them once and replays them, in order, to every tile."""
+
+    def __call__(self, estimate: Callable[[], T], /) -> T: ...
+
+
+def unshared(estimate: Callable[[], T], /) -> T:
+    return estimate()
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the pixels given to a network lie in their frame. The default is the whole frame.
+
+    Attributes:
+        overview: The whole frames at a small size, (B, T, 3, h, w).
+        rows: Each pixel row's centre as a fraction of the frame's height, (B, H).
+        columns: Likewise for the columns, (B, W).
+        share: See `Share`.
+    """
+
+    overview: Tensor | None = None
+    rows: Tensor | None = None
+    columns: Tensor | None = None
+    share: Share = unshared
+
+    def padded_like(self, frames: Tensor, padded: Tensor) -> "View":
+        """This view with explicit coordinates, extended over the padding that turned `frames` into `padded`."""
+
+        def extend(given: Tensor | None, axis: int) -> Tensor:
+            size = frames.shape[axis]
+            positions = pixel_centres(size, frames.device).expand(len(frames), -1) if given is None else given
+            return torch.cat([positions, positions[:, -1:].expand(-1, padded.shape[axis] - size)], dim=1)
+
+        return replace(self, rows=extend(self.rows, -2), columns=extend(self.columns, -1))
+
+    def sample(self, maps: Tensor, stride: int = 1) -> Tensor:
+        """Resize whole-frame maps (B, C, h, w) bilinearly onto this view's pixels, `stride` of them to a cell."""
+        assert self.rows is not None and self.columns is not None, "call padded_like first"
+        rows, columns = (axis.unflatten(1, (-1, stride)).mean(2) for axis in (self.rows, self.columns))
+        return sample_at(maps, rows, columns)
+
+
+WHOLE = View()
+
+
+def pixel_centres(size: int, device: torch.device | None = None) -> Tensor:
+    return (torch.arange(size, device=device) + 0.5) / size
+
+
+def sample_at(maps: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Bilinear samples of maps (B, C, h, w) at fractional rows (B, H) and columns (B, W), in fp32."""
+
+    def weights(positions: Tensor, size: int) -> Tensor:
+        cells = (positions * size - 0.5).clamp(0, size - 1)
+        return (1 - (cells[:, None, :, None] - torch.arange(size, device=maps.device)).abs()).clamp(min=0)
+
+    # Two matrix products beat grid_sample here, and their gradient is deterministic.
+    with torch.autocast(maps.device.type, enabled=False):
+        return weights(rows, maps.shape[-2]) @ maps.float() @ weights(columns, maps.shape[-1]).mT
+
+
+def make_overview(frames: Tensor, size: tuple[int, int]) -> Tensor:
+    """Frames (..., C, H, W) averaged down to `size`, whatever their aspect."""
+    if frames.shape[-2:] == size:
+        return frames
+    return F.adaptive_avg_pool2d(frames.flatten(0, -4), size).unflatten(0, frames.shape[:-3])

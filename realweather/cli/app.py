@@ -1,0 +1,21 @@
+"""The `realweather` program."""
+
+import sys
+
+import typer
+
+from realweather.errors import RealWeatherError
+
+app = typer.Typer(
+    help="Remove rain, snow, haze and raindrops from video and photos.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (RealWeatherError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""Data sets, and the frame sources under them."""

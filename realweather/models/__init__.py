@@ -1,0 +1,1 @@
+"""BasicSR models: what one training step and one validation do."""

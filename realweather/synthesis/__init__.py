@@ -1,0 +1,1 @@
+"""Weather synthesis in torch, on any device."""

@@ -1,0 +1,14 @@
+from pathlib import Path
+
+import pytest
+
+import realweather  # noqa: F401  # Makes BasicSR importable in every test.
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public data and reference values that lie beside the checkout, where there are any."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("no ../shared folder")
+    return folder
