@@ -1,0 +1,100 @@
+"""A tree of files that reads the same from a folder and from an LMDB."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from realweather.data.lmdb_format import SUFFIX, open_database
+from realweather.errors import RealWeatherError
+from realweather.media.files import natural_key
+from realweather.media.frames import read_rgb
+
+
+@dataclass(frozen=True)
+class Store(ABC):
+    """Stores hold no handles, so they can be pickled and forked. Messages call a file `root / name`."""
+
+    root: Path
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Every visible file as a relative posix path, in natural order."""
+
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
+
+    def image(self, name: str) -> np.ndarray:
+        """RGB uint8 (H, W, 3)."""
+        return read_rgb(self.read(name), name=str(self.root / name))
+
+    def text(self, name: str) -> str:
+        return self.read(name).decode("utf-8-sig", errors="replace")
+
+
+@dataclass(frozen=True)
+class FolderStore(Store):
+    def names(self) -> list[str]:
+        return sorted(_walk(self.root, "", frozenset()), key=natural_key)
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.root / name).read_bytes()
+        except OSError as error:
+            raise RealWeatherError(f"{self.root / name}: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
+class LmdbStore(Store):
+    """The files of `database` whose names start with `prefix`."""
+
+    database: Path
+    prefix: str
+
+    def names(self) -> list[str]:
+        names = open_database(self.database).keys
+        return sorted((name[len(self.prefix) :] for name in names if name.startswith(self.prefix)), key=natural_key)
+
+    def read(self, name: str) -> bytes:
+        return open_database(self.database).read(self.prefix + name)
+
+
+def open_store(root: str | Path, io_backend: Mapping[str, Any] | None = None) -> Store:
+    """Open a folder, a database `x.lmdb`, or a folder inside one, such as `x.lmdb/gt`."""
+    root = Path(root).expanduser()
+    backend = (io_backend or {}).get("type", "disk")
+    if backend not in ("disk", "lmdb"):
+        raise RealWeatherError(f"io_backend: expected type disk or lmdb, got {backend!r}")
+
+    for database in (root, *root.parents):
+        if database.suffix == SUFFIX:
+            prefix = "".join(f"{part}/" for part in root.relative_to(database).parts)
+            if not any(name.startswith(prefix) for name in open_database(database).keys):
+                raise RealWeatherError(f"{root}: the database has no such folder")
+            return LmdbStore(root, database, prefix)
+
+    if backend == "lmdb":
+        raise RealWeatherError(
+            f"{root}: io_backend is lmdb, but this is no {SUFFIX} database; `realweather lmdb` makes one"
+        )
+    if not root.is_dir():
+        raise RealWeatherError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
+    return FolderStore(root)
+
+
+def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
+    """Data folders are often made of links, so links are followed, but not round a loop."""
+    real = folder.resolve()
+    if real in above:
+        return
+    for entry in list(os.scandir(folder)):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.is_dir():
+            yield from _walk(folder / entry.name, f"{prefix}{entry.name}/", above | {real})
+        else:
+            yield prefix + entry.name
