@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from realweather.cli import export
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(export.export)
 
 
 def main() -> None:

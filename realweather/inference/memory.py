@@ -1,0 +1,42 @@
+"""How much memory a job may count on."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+GIB = 2**30
+
+
+def free_memory(device: torch.device) -> int:
+    """Bytes that this process can still take on the device."""
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    return min([psutil.virtual_memory().available, *cgroup_room()])
+
+
+def cgroup_room(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> list[int]:
+    """The bytes left under each limit that a container or a job scheduler has set; psutil sees only the host."""
+    room = []
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers == "":
+            root, names = mount, ("memory.max", "memory.current", "inactive_file")
+        elif "memory" in controllers.split(","):
+            root, names = mount / "memory", ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+        else:
+            continue
+        # Every ancestor's limit binds too, and a container sees its own group as the root.
+        own = Path(group.lstrip("/"))
+        room += [_room(root / folder, *names) for folder in (own, *own.parents)]
+    return [amount for amount in room if amount is not None]
+
+
+def _room(group: Path, limit: str, usage: str, reclaimable: str) -> int | None:
+    try:
+        left = int((group / limit).read_text()) - int((group / usage).read_text())
+        statistics = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    except (OSError, ValueError):  # No such group, or a limit of "max".
+        return None
+    return max(0, left + int(statistics.get(reclaimable, 0)))

@@ -1,0 +1,45 @@
+"""Frames as callers give them, and the floats that networks take."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from realweather.errors import RealWeatherError
+
+WHITE = {torch.uint8: 255, torch.uint16: 65535}
+EVERYTHING = (slice(None),)
+
+
+def check_frame(frame: Tensor, number: int) -> None:
+    if not isinstance(frame, Tensor):
+        raise RealWeatherError(f"frame {number}: expected a tensor, got {type(frame).__name__}")
+    if frame.ndim != 3 or len(frame) != 3 or not frame.numel():
+        raise RealWeatherError(f"frame {number}: expected RGB of shape (3, H, W), got {tuple(frame.shape)}")
+    if frame.is_floating_point():
+        low, high = (float(value) for value in frame.detach().aminmax())
+        # Resampling overshoots a little; 0..255 and -1..1 are mistakes.
+        if not -0.5 <= low <= high <= 1.5:
+            raise RealWeatherError(f"frame {number}: expected floats from 0 to 1, got {low:g} to {high:g}")
+    elif frame.dtype not in WHITE:
+        raise RealWeatherError(f"frame {number}: expected uint8, uint16 or floats, got {frame.dtype}")
+
+
+def gather(
+    frames: Sequence[Tensor], rows: Sequence[slice] = EVERYTHING, columns: Sequence[slice] = EVERYTHING
+) -> Tensor:
+    """Where the bands of rows and of columns cross, as one new clip (1, T, 3, h, w) of floats in [0, 1]."""
+    heights = [len(range(frames[0].shape[1])[band]) for band in rows]
+    widths = [len(range(frames[0].shape[2])[band]) for band in columns]
+    clip = frames[0].new_empty((len(frames), 3, sum(heights), sum(widths)), dtype=torch.float32)
+    for frame, mosaic in zip(frames, clip, strict=True):
+        for row, strip in zip(rows, mosaic.split(heights, dim=1), strict=True):
+            for column, patch in zip(columns, strip.split(widths, dim=2), strict=True):
+                patch.copy_(frame[:, row, column])
+        mosaic.div_(WHITE.get(frame.dtype, 1))
+    return clip[None]
+
+
+def quantise(image: Tensor, dtype: torch.dtype) -> Tensor:
+    """Floats in [0, 1] as `dtype`. `image` is used up."""
+    return (image.mul_(WHITE[dtype]).round_() if dtype in WHITE else image).to(dtype)

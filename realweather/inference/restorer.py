@@ -1,0 +1,173 @@
+"""The one way from a network to restored frames, for the command line, Python, validation and testing."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Self, overload
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from realweather.archs.base import RestorationNetwork
+from realweather.errors import RealWeatherError
+from realweather.inference.memory import GIB, free_memory
+from realweather.inference.planning import Plan, Planner
+from realweather.inference.precision import choose_device, choose_dtype
+from realweather.inference.strength import blended, modulated
+from realweather.inference.tiles import WindowRunner, smallest_side
+from realweather.inference.transfers import RestoredFrame, download, upload
+from realweather.inference.tuning import COMPILE_AFTER_SECONDS, TunedNetwork
+from realweather.inference.weights import load_network
+from realweather.inference.windows import Frame, RestoreWindow, number_shots, peek, restore_shot
+
+__all__ = ["RestoredFrame", "Restorer"]
+
+MOST_PASSES = 16
+LARGEST_STRENGTH = 4
+# The rest is for the allocator's waste, the codecs and other programs.
+USABLE_SHARE = 0.7
+
+
+class Restorer:
+    """Removes weather from photos and videos of any size and length.
+
+    Args:
+        network: Copied as it is now, and never changed.
+        device: By default the network's own.
+        precision: `auto`, `bf16` or `fp32`.
+        passes: How often each frame goes through the network.
+        strength: 1 is the network's own result, less is gentler and more is harsher. It applies to every pass.
+        memory: GiB that frames and activations may take on the device. By default it follows what is free.
+        tile: The largest side of a tile, in pixels. By default it follows the memory.
+        window: The frames restored at once, besides lookahead. By default it follows the memory.
+        find_cuts: Whether a hard cut resets the network's state.
+        tune: False turns off bf16 (unless `precision` names it), channels-last, compiling and pinned transfers.
+        compile_after: Seconds of work on one frame size after which a GPU compiles; None for never.
+        cuda_graphs: Also replay what is compiled as CUDA graphs.
+    """
+
+    def __init__(
+        self,
+        network: RestorationNetwork,
+        *,
+        device: torch.device | str | None = None,
+        precision: str = "auto",
+        passes: int = 1,
+        strength: float = 1.0,
+        memory: float | None = None,
+        tile: int | None = None,
+        window: int | None = None,
+        find_cuts: bool = True,
+        tune: bool = True,
+        compile_after: float | None = COMPILE_AFTER_SECONDS,
+        cuda_graphs: bool = False,
+    ) -> None:
+        self.limits = network.limits
+        _check_range("passes", passes, int, 1, MOST_PASSES)
+        _check_range("strength", strength, float, 0, LARGEST_STRENGTH)
+        for name, value, kind, least in [
+            ("memory", memory, float, 1e-6),
+            ("tile", tile, int, smallest_side(self.limits)),
+            ("window", window, int, 1),
+        ]:
+            if value is not None:
+                _check_range(name, value, kind, least, 1_000_000)
+        self.device = choose_device(device or next(network.parameters(), torch.empty(0)).device)
+        self.dtype = choose_dtype("fp32" if precision == "auto" and not tune else precision, self.device)
+        self.passes, self.strength, self.memory, self.find_cuts = passes, strength, memory, find_cuts
+        self._tuned_gpu = tune and self.device.type == "cuda"
+        # Autocast leaves norms and sums of mixed types in fp32, so bf16 does not quite halve the memory.
+        value_bytes = 4 if self.dtype == torch.float32 else 3
+        self._planner = Planner(self.limits, self.device.type, value_bytes, passes, tile, window)
+        self._tuned = TunedNetwork(
+            network,
+            self.device,
+            self.dtype,
+            channels_last=tune,
+            compile_after=compile_after if self._tuned_gpu else None,
+            cuda_graphs=cuda_graphs,
+        )
+
+    @classmethod
+    def load(cls, name_or_path: str | Path, *, device: torch.device | str | None = None, **settings: Any) -> Self:
+        """A restorer with these weights, on a GPU if there is one. `settings` are the constructor's."""
+        device = choose_device(device)
+        return cls(load_network(name_or_path), device=device, **settings)
+
+    @property
+    def network(self) -> RestorationNetwork:
+        return self._tuned.network
+
+    def plan(self, height: int, width: int, frames: int | None = None) -> Plan:
+        """The window and tiles that a shot of this size would get now. A photo is one frame."""
+        return self._planner.plan((height, width), self._budget(), frames)
+
+    def stream(self, frames: Iterable[Tensor]) -> Iterator[RestoredFrame]:
+        """Restore RGB frames (3, H, W) of uint8, uint16 or floats in [0, 1], one for one, in bounded memory."""
+        send = partial(upload, device=self.device, pinned=self._tuned_gpu)
+        restored = self._restore_shots(number_shots(frames, send, find_cuts=self.find_cuts))
+        return download(restored, lag=self._planner.longest_keep if self._tuned_gpu else 0)
+
+    @overload
+    def __call__(self, source: Tensor) -> Tensor: ...
+    @overload
+    def __call__(self, source: np.ndarray) -> np.ndarray: ...
+    @overload
+    def __call__(self, source: str | Path, output: str | Path, **options: Any) -> Any: ...
+
+    def __call__(self, source: Any, output: str | Path | None = None, **options: Any) -> Any:
+        """Restore a tensor ([T,] 3, H, W), an array ([T,] H, W, 3), or a file or folder into `output`."""
+        if isinstance(source, str | Path):
+            from realweather.inference.files import restore_path
+
+            if output is None:
+                raise RealWeatherError(f"{source}: give the path to write as well, as in restorer(source, output)")
+            return restore_path(Path(source), Path(output), lambda kind: self, **{"overwrite": False, **options})
+        if output is not None or options:
+            raise RealWeatherError("an output and its options go with a path; arrays and tensors are returned")
+        if isinstance(source, np.ndarray):
+            if source.ndim not in (3, 4) or source.shape[-1] != 3 or source.dtype.kind not in "uf":
+                raise RealWeatherError(
+                    f"expected RGB ([T,] H, W, 3) of uint8, uint16 or floats, got {source.shape} of {source.dtype}"
+                )
+            # Torch takes neither read-only memory, nor the negative strides of `bgr[..., ::-1]`, nor big-endian.
+            array = np.require(source, source.dtype.newbyteorder("="), ["C", "W"])
+            return self(torch.from_numpy(array).movedim(-1, -3)).movedim(-3, -1).numpy()
+        if not isinstance(source, Tensor) or source.ndim not in (3, 4):
+            given = tuple(source.shape) if isinstance(source, Tensor) else type(source).__name__
+            raise RealWeatherError(f"expected a tensor ([T,] 3, H, W), an array or a path, got {given}")
+        result = torch.empty_like(source)
+        clip, targets = (source, result) if source.ndim == 4 else (source[None], result[None])
+        for index, frame in enumerate(self.stream(clip)):
+            targets[index].copy_(frame.image)
+        return result
+
+    def _budget(self) -> int:
+        return int(USABLE_SHARE * free_memory(self.device) if self.memory is None else self.memory * GIB)
+
+    def _restore_shots(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        # Measured once: memory that the allocator keeps after the first shot is still ours to use.
+        budget, lookahead = self._budget(), self.limits.lookahead
+        shortest = self._planner.shortest_keep + lookahead
+        for _, group in groupby(frames, key=lambda frame: frame.shot):
+            count, (_, height, width), shot = peek(group, shortest + 1)
+            plan = self._planner.plan((height, width), budget, count if count <= shortest else None)
+            for _ in range(self.passes):
+                shot = restore_shot(shot, self._new_pass(plan), plan.keep, lookahead)
+            yield from shot
+
+    def _new_pass(self, plan: Plan) -> RestoreWindow:
+        run = WindowRunner(self._tuned.restore, self.limits, plan.tiling)
+        if self.strength == 1:
+            return run
+        takes_severity = "severity" in inspect.signature(self.network.restore).parameters
+        return partial(modulated if takes_severity else blended, run, self.strength)
+
+
+def _check_range(name: str, value: object, kind: type, least: float, most: float) -> None:
+    if not isinstance(value, int | float) or not isinstance(value, int | kind) or not least <= value <= most:
+        expected = "a whole number" if kind is int else "a number"
+        raise RealWeatherError(f"{name}: expected {expected} from {least:g} to {most:,}, got {value!r}")
