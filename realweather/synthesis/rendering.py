@@ -1,0 +1,71 @@
+"""Puts a plan's weather on clean frames: haze, then rain and snow, then the lens and the camera."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from realweather.synthesis.camera import compress, expose
+from realweather.synthesis.haze import add_haze, haze_depth
+from realweather.synthesis.lens import add_lens_drops
+from realweather.synthesis.particles import place
+from realweather.synthesis.splat import splat
+from realweather.synthesis.tables import SHORT_SIDE, Camera, Canvas, Haze, Particles
+
+Weather = dict[str, Tensor]
+
+
+def whole_canvas(frames: Tensor) -> Canvas:
+    height, width = frames.shape[-2:]
+    scale = min(height, width) / SHORT_SIDE
+    return Canvas(
+        *frames.new_tensor([0, 0, scale, scale, height / scale, width / scale])[:, None].expand(-1, len(frames))
+    )
+
+
+def add_weather(clean: Tensor, depth: Tensor, weather: Weather, canvas: Canvas, thinning: int = 1) -> Tensor:
+    """All but the camera, on frames (N, 3, H, W) that lie on `canvas`. `thinning` is explained at `place`."""
+    size = (clean.shape[-2], clean.shape[-1])
+    haze = Haze(*weather["haze"].T)
+    airlight = torch.stack([haze.red, haze.green, haze.blue], dim=1)
+    thickness = haze_depth(weather["haze"], depth, canvas)
+
+    def hazed(frames: Tensor, beta: Tensor) -> Tensor:
+        return add_haze(frames, thickness, beta, airlight) if beta.any() else frames
+
+    frames = hazed(clean, haze.beta * (1 - haze.over))
+    for name in ("rain", "snow"):
+        style = Particles(*weather[name].T[..., None, None, None])
+        if style.density.any():
+            opacity = splat(place(weather[name], canvas, size, thinning), depth)
+            if thinning > 1:  # Fewer, stronger particles have the right mean but too much grain.
+                opacity = torch.lerp(opacity.mean(dim=3, keepdim=True), opacity, 1 / thinning**0.5)
+            frames = torch.addcmul(opacity * style.brightness, frames, 1 - opacity * (1 - style.additive))  # Eq. 6
+    frames = hazed(frames, haze.beta * haze.over).clamp(0, 1)
+
+    def through_drops(wet: Tensor) -> Tensor:
+        part = Canvas(*(field[wet] for field in canvas))
+        water = splat(place(weather["drops"][wet], part, size), torch.ones_like(depth[wet]))
+        return add_lens_drops(frames[wet], water, weather["lens"][wet], part)
+
+    return _replace_where(Particles(*weather["drops"].T).density > 0, frames, through_drops)
+
+
+def record(frames: Tensor, camera: Tensor) -> Tensor:
+    """Frames as a camera with this table stores them."""
+    exposed = expose(frames, camera).clamp(0, 1)
+    lossy = Camera(*camera.T).compression > 0
+    return _replace_where(lossy, exposed, lambda chosen: compress(exposed[chosen], camera[chosen]).clamp(0, 1))
+
+
+def render(clean: Tensor, depth: Tensor, weather: Weather) -> Tensor:
+    """Whole frames (T, 3, H, W) in [0, 1], at distances (T, 1, H, W) in [0, 1], under `WeatherPlan.window`."""
+    weather = {name: table.to(clean.device) for name, table in weather.items()}
+    frames = add_weather(clean, depth.expand(len(clean), -1, -1, -1), weather, whole_canvas(clean))
+    return record(frames, weather["camera"]) if weather["camera"][:, 1:].any() else frames
+
+
+def _replace_where(mask: Tensor, frames: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Change, in place, only the frames that need it."""
+    chosen = mask.nonzero()[:, 0]
+    return frames.index_copy_(0, chosen, change(chosen)) if len(chosen) else frames
