@@ -1,1 +1,3 @@
 """The networks."""
+
+from realweather.archs import orcanet as orcanet

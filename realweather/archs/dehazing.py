@@ -1,0 +1,87 @@
+"""Coarse dehazing by the scattering model, and a light estimator of its unknowns that both networks can use."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from realweather.archs.layers import ResidualBlock, channels_last, conv
+from realweather.archs.view import View, pixel_centres
+
+# Eq. 16's ε: below this transmission an 8-bit frame holds too little of the scene to amplify.
+MIN_TRANSMISSION = 0.08
+
+
+class Dehazed(NamedTuple):
+    frames: Tensor  # (B, T, 3, H, W)
+    beta: Tensor  # (B, T)
+    airlight: Tensor  # (B, T, 3)
+    depth: Tensor  # (B, T, 1, h, w), of the whole frame
+    transmission: Tensor  # (B, T, 1, H, W)
+
+
+def remove_haze(frames: Tensor, transmission: Tensor, airlight: Tensor) -> Tensor:
+    """ORCANet's Eq. 16, the inverse of its Eq. 3. Shapes: (..., 3, H, W), (..., 1, H, W) and (..., 3)."""
+    airlight = airlight[..., None, None]
+    return torch.addcmul(airlight, frames - airlight, transmission.clamp(min=MIN_TRANSMISSION).reciprocal())
+
+
+class Dehazer(nn.Module):
+    """Estimates haze on the whole frame's overview and removes it from the view (Eq. 15 and 16).
+
+    A crop alone cannot tell thick haze from a distant scene, so a crop's β would not agree with its label.
+    """
+
+    def estimate(self, overview: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """β (N,), airlight (N, 3) and depth (N, 1, h, w) of overviews (N, 3, h, w), in fp32."""
+        raise NotImplementedError
+
+    def forward(self, frames: Tensor, view: View) -> Dehazed:
+        assert view.overview is not None
+        overview = view.overview.flatten(0, 1)
+        estimates = view.share(lambda: self.estimate(overview))
+        beta, airlight, depth = (estimate.unflatten(0, frames.shape[:2]) for estimate in estimates)
+        transmission = torch.exp(view.sample(-beta[..., None, None] * depth[:, :, 0]))[:, :, None]
+        return Dehazed(remove_haze(frames, transmission, airlight), beta, airlight, depth, transmission)
+
+
+class LightDehazer(Dehazer):
+    """One small U-Net in place of Depth-Anything and the β encoder. It also learns dark and tinted airlight."""
+
+    def __init__(self, width: int = 24, max_beta: float = 3.0) -> None:
+        super().__init__()
+        self.max_beta = max_beta
+        cues = 6
+        self.fine = nn.Sequential(conv(cues, width, 4, 2), nn.ReLU(), conv(width, 2 * width, 3, 2))
+        self.coarse = nn.Sequential(conv(2 * width, 3 * width, 3, 2), nn.ReLU(), ResidualBlock(3 * width))
+        self.summary = nn.Sequential(
+            nn.Linear(3 * (cues + 5 * width), 6 * width), nn.ReLU(), nn.Linear(6 * width, 6 * width), nn.ReLU()
+        )
+        self.haze = nn.Linear(6 * width, 4)
+        self.context = nn.Linear(6 * width, 3 * width)
+        self.lift = nn.Sequential(nn.ReLU(), conv(3 * width, 2 * width))
+        self.depth = nn.Sequential(nn.ReLU(), conv(2 * width, width), nn.ReLU(), conv(width, 1))
+
+    def estimate(self, overview: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        darkest, brightest = overview.aminmax(dim=1, keepdim=True)
+        height = pixel_centres(overview.shape[-2], overview.device)[:, None].expand_as(darkest)
+        cues = 4 * (torch.cat([overview, darkest, brightest, height], dim=1) - 0.5)
+        fine = self.fine(channels_last(cues))
+        coarse = self.coarse(F.relu(fine))
+        # In bf16 the estimates would move in steps that show as flicker.
+        with torch.autocast(overview.device.type, enabled=False):
+            summary = self.summary(torch.cat([_extremes_and_mean(level) for level in (cues, fine, coarse)], dim=1))
+            haze = self.haze(summary)
+        lifted = self.lift(coarse + self.context(summary)[..., None, None])
+        depth = self.depth(fine + F.interpolate(lifted, fine.shape[-2:])).float().sigmoid()
+        # Clear air must give exactly zero, yet an estimate that is wrongly zero must still get a gradient.
+        beta = haze[:, 0] + 0.3
+        beta = beta + (beta.clamp(0, self.max_beta) - beta).detach()
+        return beta, 0.75 + 0.25 * haze[:, 1:], depth
+
+
+def _extremes_and_mean(features: Tensor) -> Tensor:
+    """Haze lifts a frame's darkest values towards the airlight, so extremes say more of it than means do."""
+    cells = features.flatten(2).float()
+    return torch.cat([cells.amin(2), cells.amax(2), cells.mean(2)], dim=1)

@@ -1,0 +1,111 @@
+"""Optical flow and warping (Eq. 9). `flow(reference, other)` says where in `other` each pixel of `reference` lies."""
+
+import pickle
+from pathlib import Path
+
+import torch
+from basicsr.archs.spynet_arch import SpyNet
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from realweather.archs.base import pad_to_multiple
+from realweather.errors import RealWeatherError
+
+SPYNET_URL = "https://github.com/JingyunLiang/VRT/releases/download/v0.0/spynet_sintel_final-3d2a1287.pth"
+
+
+def warp(images: Tensor, flow: Tensor) -> Tensor:
+    """Sample images (N, C, H, W) at each pixel plus its flow (N, 2, H, W), x first.
+
+    BasicSR's `flow_warp` builds its grid in the images' type, which in bf16 is pixels off. This one keeps to fp32.
+    """
+    height, width = images.shape[-2:]
+    x = (flow[:, 0].float() + torch.arange(0.5, width, device=flow.device)) * (2 / width) - 1
+    y = (flow[:, 1].float() + torch.arange(0.5, height, device=flow.device)[:, None]) * (2 / height) - 1
+    warped = F.grid_sample(images.float(), torch.stack([x, y], dim=-1), padding_mode="border", align_corners=False)
+    return warped.to(images.dtype)
+
+
+def scale_flow(flow: Tensor, factor: int) -> Tensor:
+    return F.interpolate(flow * factor, scale_factor=factor, mode="bilinear")
+
+
+def _pyramid(images: Tensor, levels: int) -> list[Tensor]:
+    """Coarsest first."""
+    pyramid = [images]
+    for _ in range(levels - 1):
+        pyramid.insert(0, F.avg_pool2d(pyramid[0], 2))
+    return pyramid
+
+
+class SpyNetFlow(SpyNet):
+    """BasicSR's SPyNet for any size and precision, with no copy to the device, at a quarter of the frame's size."""
+
+    def load_pretrained(self, path: str) -> None:
+        file = Path(path).expanduser()
+        if not file.is_file():
+            raise RealWeatherError(f"network_g.flow_weights: {file} is missing. Save {SPYNET_URL} under that name.")
+        try:
+            parameters = torch.load(file, map_location="cpu", weights_only=True)["params"]
+            self.load_state_dict({**parameters, "mean": self.mean, "std": self.std})
+        except (pickle.UnpicklingError, EOFError, KeyError, RuntimeError) as error:
+            raise RealWeatherError(f"network_g.flow_weights: {file} is not SPyNet. Get {SPYNET_URL}") from error
+
+    def shrink(self, frames: Tensor) -> Tensor:
+        return F.avg_pool2d(frames, 4).clamp(0, 1)
+
+    def forward(self, reference: Tensor, other: Tensor) -> Tensor:
+        height, width = reference.shape[-2:]
+        levels = len(self.basic_module)
+        references, others = (
+            _pyramid(self.preprocess(pad_to_multiple(images, 2 ** (levels - 1))), levels)
+            for images in (reference, other)
+        )
+        flow = torch.zeros_like(references[0][:, :2])
+        for level, refine in enumerate(self.basic_module):
+            if level:
+                flow = 2 * F.interpolate(flow, scale_factor=2, mode="bilinear", align_corners=True)
+            flow = flow + refine(torch.cat([references[level], warp(others[level], flow), flow], dim=1))
+        return flow[..., :height, :width]
+
+
+class LucasKanadeFlow(nn.Module):
+    """Coarse-to-fine Lucas-Kanade: no weights, so no licence and no training, at a hundredth of SPyNet's cost."""
+
+    MAX_LEVELS = 4
+    WINDOW = 7
+    # Keeps flat regions, where any motion fits, at the coarser level's flow.
+    DAMPING = 2e-5
+
+    def shrink(self, frames: Tensor) -> Tensor:
+        # Rain and snow are bright, so local minima follow the scene and not the weather.
+        return -F.max_pool2d(-F.avg_pool2d(frames.detach().mean(dim=1, keepdim=True), 2), 2)
+
+    def forward(self, reference: Tensor, other: Tensor) -> Tensor:
+        height, width = reference.shape[-2:]
+        levels = min(self.MAX_LEVELS, max(1, (min(height, width) // 8).bit_length()))
+        references, others = (_pyramid(pad_to_multiple(x, 2 ** (levels - 1)), levels) for x in (reference, other))
+        flow = torch.zeros_like(references[0]).repeat(1, 2, 1, 1)
+        with torch.autocast(reference.device.type, enabled=False):
+            for level in range(levels):
+                flow = self._refine(references[level], others[level], scale_flow(flow, 2) if level else flow)
+        return flow[..., :height, :width]
+
+    def _refine(self, reference: Tensor, other: Tensor, flow: Tensor) -> Tensor:
+        padded = F.pad(reference, (1, 1, 1, 1), mode="replicate")
+        dx = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2
+        dy = (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2
+        xx, xy, yy = self._window_mean(torch.cat([dx * dx, dx * dy, dy * dy], dim=1)).split(1, dim=1)
+        xx, yy = xx + self.DAMPING, yy + self.DAMPING
+        determinant = xx * yy - xy * xy
+        for _ in range(2):
+            error = reference - warp(other, flow)
+            x, y = self._window_mean(torch.cat([dx * error, dy * error], dim=1)).split(1, dim=1)
+            step = torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / determinant
+            flow = self._window_mean(flow + step.clamp(-1, 1))
+        return flow
+
+    def _window_mean(self, maps: Tensor) -> Tensor:
+        channels = maps.shape[1]
+        box = maps.new_full((channels, 1, self.WINDOW, self.WINDOW), self.WINDOW**-2)
+        return F.conv2d(F.pad(maps, (self.WINDOW // 2,) * 4, mode="replicate"), box, groups=channels)
