@@ -1,0 +1,55 @@
+# The bundled video weights. Put openly licensed clean photos and clips in datasets/clean.
+model_type: ORCANetModel
+
+datasets:
+  train:
+    name: filmed
+    type: FilmedPhotosDataset
+    dataroot_gt: [datasets/clean, builtin]
+    setting: [wide, wide, wide, wide, wide, wide, 1, 4, 5]
+    num_frame: 4
+    gt_size: 64
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 0
+  val: {name: builtin, type: SEUDDataset, dataroot_gt: builtin, setting: 4}
+
+network_g:
+  type: ORCANet
+  light: true
+  width: 32
+  channels: 48
+  passes: 2
+  encoder_blocks: [1]
+  middle_blocks: 1
+  decoder_blocks: [1]
+  depth: light
+  beta_widths: [16]
+  overview_size: [48, 80]
+  flow: lucas_kanade
+  prompt_channels: 16
+  prompt_size: 4
+  unlinked_share: 0.125
+
+train:
+  total_iter: 16000
+  warmup_iter: 100
+  ema_decay: 0.995
+  clip_grad_norm: 3
+  optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [16000, 0.02]]}
+  pixel_opt: {type: LogMSELoss, floor: 5e-5}
+  beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
+  haze_opt: {type: L1Loss, loss_weight: 3}
+  prompt_opt: {type: PromptMetricLoss, loss_weight: 0.05, reduction: mean}
+
+val:
+  val_freq: 2000
+
+logger:
+  print_freq: 100
+  save_checkpoint_freq: 500
+  keep_checkpoints: 3
+
+debug:
+  datasets:
+    train: {dataroot_gt: builtin}

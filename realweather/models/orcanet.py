@@ -1,0 +1,45 @@
+"""ORCANet's objective (Eq. 26). The video baselines train with it too, on the terms that they have estimates for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from basicsr.utils.registry import MODEL_REGISTRY
+from torch import Tensor
+
+from realweather.data.samples import view_of
+from realweather.models.base import ParameterGroup, WeatherModel
+from realweather.models.haze_terms import haze_terms
+
+
+@MODEL_REGISTRY.register()
+class ORCANetModel(WeatherModel):
+    """Eq. 26, from `pixel_opt`, `beta_opt` and `prompt_opt`; `haze_opt` also supervises transmission and airlight."""
+
+    @dataclass(frozen=True)
+    class Options:
+        flow_frozen_until: int = 0
+        """The flow network does not learn before this iteration."""
+        flow_lr_scale: float = 1.0
+        """Its share of the learning rate after that."""
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        flow, rest = [], []
+        for name, parameter in self.net_g.named_parameters():
+            if parameter.requires_grad:
+                is_flow = not {"flow", "spynet"}.isdisjoint(name.split("."))
+                (flow if is_flow else rest).append(parameter)
+        groups = [
+            ParameterGroup(rest),
+            ParameterGroup(flow, self.options.flow_lr_scale, self.options.flow_frozen_until),
+        ]
+        return [group for group in groups if group.parameters]
+
+    def compute_losses(self, batch: dict[str, Any], iteration: int) -> dict[str, Tensor]:
+        restoration = self.net_g.restore(batch["lq"], view_of(batch))
+        terms = {"l_pixel": self.losses["pixel"](restoration.frames.flatten(0, 1), batch["gt"].flatten(0, 1))}
+        terms |= haze_terms(self.losses, restoration, batch)
+        if "prompt" in self.losses and "static_prompt" in restoration.estimates:
+            per_frame = (restoration.estimates["static_prompt"], batch["types"], batch["labelled"])
+            key_frames = (values[:, :: self.net_g.key_interval].flatten(0, 1) for values in per_frame)
+            terms["l_prompt"] = self.losses["prompt"](*key_frames)
+        return terms
