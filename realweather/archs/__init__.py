@@ -1,3 +1,4 @@
 """The networks."""
 
 from realweather.archs import orcanet as orcanet
+from realweather.archs import utilityir as utilityir

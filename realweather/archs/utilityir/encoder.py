@@ -1,0 +1,53 @@
+"""The degradation information encoder, DIE (Eq. 1)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from realweather.archs.view import Share
+
+
+class Degradation(NamedTuple):
+    """The weather of N images: a type map (N, C, h, w), its mean (N, C), severity (N, D) and its score (N,)."""
+
+    type_map: Tensor
+    type_feature: Tensor
+    severity: Tensor
+    score: Tensor
+
+
+class DegradationEncoder(nn.Module):
+    """Convolutions in series: all their outputs make the type map, and the mean of the last makes severity."""
+
+    def __init__(self, stem: nn.Module, *, channels: int, depth: int, outputs: int, score_gain: float) -> None:
+        super().__init__()
+        self.stem = stem
+        self.levels = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(depth))
+        self.to_type = nn.Conv2d(depth * channels, outputs, 1)
+        self.to_severity = nn.Linear(channels, outputs)
+        last = nn.Linear(outputs // 2, 1)
+        self.to_score = nn.Sequential(nn.Linear(outputs, outputs // 2), nn.GELU(), last)
+        self.score_gain = score_gain
+
+        # Torch's default shrinks the signal at every layer, and without a norm all images would start alike.
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.get_parameter("bias"))
+        with torch.no_grad():
+            for parameter in last.parameters():
+                parameter /= score_gain
+
+    def forward(self, inputs: Tensor, share: Share) -> Degradation:
+        features, levels = self.stem(inputs), []
+        for level in self.levels:
+            features = F.gelu(level(features))
+            levels.append(features)
+        type_map = F.gelu(self.to_type(torch.cat(levels, dim=1)))
+
+        type_feature = share(lambda: type_map.mean((2, 3), dtype=torch.float32))
+        with torch.autocast(inputs.device.type, enabled=False):
+            severity = share(lambda: self.to_severity(features.mean((2, 3), dtype=torch.float32)))
+            return Degradation(type_map, type_feature, severity, self.score_gain * self.to_score(severity)[:, 0])
