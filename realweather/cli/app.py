@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from realweather.cli import export
+from realweather.cli import export, lmdb, synthesize
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(export.export)
+app.command()(synthesize.synthesize)
+app.command()(lmdb.lmdb)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ META_INFO = "meta_info.txt"
 MANIFEST = "realweather.json"
 VERSION = 1
 
-_META_LINE = re.compile(r"(?P<key>.+)(?P<suffix>\.\w+) \([\d, ]+\)( \d+)?")
+_META_LINE = re.compile(r"(?P<key>.+)(?P<suffix>\.\w+) \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
 
 
 def key_of(name: str) -> str:
@@ -41,13 +41,13 @@ def parse_versioned(text: str, origin: Path, known_version: int) -> dict:
 
 
 class Database:
-    """An open database. `keys` maps file names to LMDB keys."""
+    """An open database. `keys` maps file names to LMDB keys, and `sizes` the images' names to (height, width)."""
 
     def __init__(self, path: Path) -> None:
         import lmdb
 
         self.path = path
-        self.keys = _read_index(path)
+        self.keys, self.sizes = _read_index(path)
         try:
             self.environment = lmdb.open(str(path), readonly=True, lock=False, readahead=False)
         except lmdb.Error as error:
@@ -83,8 +83,8 @@ def open_database(path: Path) -> Database:
         return _open[real][1]
 
 
-def _read_index(path: Path) -> dict[str, str]:
-    keys = {}
+def _read_index(path: Path) -> tuple[dict[str, str], dict[str, tuple[int, int]]]:
+    keys, sizes = {}, {}
     is_ours = (path / MANIFEST).is_file()
     if is_ours:
         manifest = parse_versioned((path / MANIFEST).read_text(encoding="utf-8-sig"), path / MANIFEST, VERSION)
@@ -93,6 +93,7 @@ def _read_index(path: Path) -> dict[str, str]:
         if match := _META_LINE.fullmatch(line.strip()):
             stem = unquote(match["key"], errors="surrogateescape") if is_ours else match["key"]
             keys[stem + match["suffix"]] = match["key"]
+            sizes[stem + match["suffix"]] = int(match["height"]), int(match["width"])
         elif line.strip():
             raise RealWeatherError(f"{path / META_INFO}, line {number}: expected `name.png (h,w,c) 1`, got {line!r}")
-    return keys
+    return keys, sizes

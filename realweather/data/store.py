@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from realweather.data.lmdb_format import SUFFIX, open_database
 from realweather.errors import RealWeatherError
 from realweather.media.files import natural_key
 from realweather.media.frames import read_rgb
+
+# How a JPEG and a PNG end. Other files have to be decoded to learn whether they were cut short.
+_IMAGE_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class Store(ABC):
 
     @abstractmethod
     def read(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def image_size(self, name: str) -> tuple[int, int]:
+        """The stored height and width, without decoding where possible. Raises for a file that is plainly damaged."""
 
     def image(self, name: str) -> np.ndarray:
         """RGB uint8 (H, W, 3)."""
@@ -47,6 +55,18 @@ class FolderStore(Store):
         except OSError as error:
             raise RealWeatherError(f"{self.root / name}: {error.strerror}") from error
 
+    def image_size(self, name: str) -> tuple[int, int]:
+        try:
+            with (self.root / name).open("rb") as file:
+                width, height = Image.open(file).size
+                file.seek(-8, os.SEEK_END)
+                is_whole = file.read().endswith(_IMAGE_ENDINGS)
+        except (OSError, ValueError, Image.DecompressionBombError):
+            return self.image(name).shape[:2]
+        if not is_whole:
+            self.image(name)
+        return height, width
+
 
 @dataclass(frozen=True)
 class LmdbStore(Store):
@@ -62,6 +82,9 @@ class LmdbStore(Store):
     def read(self, name: str) -> bytes:
         return open_database(self.database).read(self.prefix + name)
 
+    def image_size(self, name: str) -> tuple[int, int]:
+        return open_database(self.database).sizes[self.prefix + name]
+
 
 def open_store(root: str | Path, io_backend: Mapping[str, Any] | None = None) -> Store:
     """Open a folder, a database `x.lmdb`, or a folder inside one, such as `x.lmdb/gt`."""
@@ -70,12 +93,11 @@ def open_store(root: str | Path, io_backend: Mapping[str, Any] | None = None) ->
     if backend not in ("disk", "lmdb"):
         raise RealWeatherError(f"io_backend: expected type disk or lmdb, got {backend!r}")
 
-    for database in (root, *root.parents):
-        if database.suffix == SUFFIX:
-            prefix = "".join(f"{part}/" for part in root.relative_to(database).parts)
-            if not any(name.startswith(prefix) for name in open_database(database).keys):
-                raise RealWeatherError(f"{root}: the database has no such folder")
-            return LmdbStore(root, database, prefix)
+    if (database := on_disk(root)).suffix == SUFFIX:
+        prefix = "".join(f"{part}/" for part in root.relative_to(database).parts)
+        if not any(name.startswith(prefix) for name in open_database(database).keys):
+            raise RealWeatherError(f"{root}: the database has no such folder")
+        return LmdbStore(root, database, prefix)
 
     if backend == "lmdb":
         raise RealWeatherError(
@@ -84,6 +106,12 @@ def open_store(root: str | Path, io_backend: Mapping[str, Any] | None = None) ->
     if not root.is_dir():
         raise RealWeatherError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
     return FolderStore(root)
+
+
+def on_disk(root: str | Path) -> Path:
+    """The database that `root` points into, or else `root` itself."""
+    root = Path(root).expanduser()
+    return next((path for path in (root, *root.parents) if path.suffix == SUFFIX), root)
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
