@@ -1,0 +1,68 @@
+"""Training UtilityIR."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from basicsr.utils import get_root_logger
+from basicsr.utils.registry import MODEL_REGISTRY
+from torch import Tensor
+
+from realweather.data.samples import develop, view_of
+from realweather.errors import RealWeatherError
+from realweather.losses.severity import severity_score
+from realweather.models.base import WeatherModel
+from realweather.models.haze_terms import haze_terms
+
+FIDELITY_LOSSES = ("pixel", "ssim")
+LOSSES = (*FIDELITY_LOSSES, "perceptual", "severity", "contrastive", "beta", "haze")
+
+
+@MODEL_REGISTRY.register()
+class UtilityIRModel(WeatherModel):
+    """Eq. 9, from `pixel_opt`, `ssim_opt`, `perceptual_opt`, `severity_opt` and `contrastive_opt`."""
+
+    @dataclass(frozen=True)
+    class Options:
+        fidelity_only_after: int | None = None
+        """The last iteration with every loss; the second stage keeps `pixel_opt` and `ssim_opt` alone."""
+
+    def __init__(self, opt: dict[str, Any]) -> None:
+        super().__init__(opt)
+        if not self.is_train:
+            return
+        data = opt["datasets"]["train"]
+        if unknown := sorted(self.losses.keys() - set(LOSSES)):
+            raise RealWeatherError(f"train.{unknown[0]}_opt: UtilityIRModel takes {'_opt, '.join(LOSSES)}_opt")
+        if not self.losses.keys() & set(FIDELITY_LOSSES):
+            raise RealWeatherError("train: UtilityIRModel needs pixel_opt or ssim_opt")
+        if not data.get("raw"):
+            raise RealWeatherError(f"datasets.train: {data['type']} gives no weather types; use AllWeatherDataset")
+        if "contrastive" in self.losses and data["batch_size_per_gpu"] < 2:
+            get_root_logger().warning("A batch of 1 holds one weather type, so contrastive_opt will do nothing.")
+
+    def develop_batch(self, batch: dict[str, Any]) -> dict[str, Tensor]:
+        """Clips (B, T, ...) as they come; AllWeatherDataset's twos (B, 2, T, ...) as a batch twice the size."""
+        developed = develop(batch)
+        extra_axes = developed["lq"].ndim - 5
+        return {key: value.flatten(0, extra_axes) for key, value in developed.items()}
+
+    def stage(self, iteration: int) -> str:
+        last = self.options.fidelity_only_after
+        return "full" if last is None or iteration <= last else "fidelity"
+
+    def compute_losses(self, batch: dict[str, Tensor], iteration: int) -> dict[str, Tensor]:
+        restoration = self.net_g.restore(batch["lq"], view_of(batch))
+        restored, degraded, clean = (clip.flatten(0, 1) for clip in (restoration.frames, batch["lq"], batch["gt"]))
+        terms = {f"l_{name}": self.losses[name](restored, clean) for name in FIDELITY_LOSSES if name in self.losses}
+        if self.stage(iteration) == "fidelity":
+            return terms
+
+        types = batch["types"].flatten(0, 1)
+        if "perceptual" in self.losses:
+            terms["l_perceptual"] = self.losses["perceptual"](restored, clean)
+        if "severity" in self.losses:
+            score = restoration.estimates["score"].flatten()
+            terms["l_severity"] = self.losses["severity"](score, severity_score(degraded, clean), types)
+        if "contrastive" in self.losses:
+            terms["l_contrastive"] = self.losses["contrastive"](restoration.internals["type_map"].flatten(0, 1), types)
+        return terms | haze_terms(self.losses, restoration, batch)
