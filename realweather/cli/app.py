@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from realweather.cli import export, lmdb, synthesize
+from realweather.cli import export, lmdb, restore, synthesize, test, train
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -13,9 +13,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(restore.restore)
 app.command()(export.export)
 app.command()(synthesize.synthesize)
 app.command()(lmdb.lmdb)
+app.command(context_settings=train.PASS_THROUGH)(train.train)
+app.command(context_settings=train.PASS_THROUGH)(test.test)
 
 
 def main() -> None:

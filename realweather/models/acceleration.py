@@ -1,0 +1,59 @@
+"""The tuned path: what the `speed` options come to on a device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from realweather.archs.base import RestorationNetwork
+from realweather.host.schema import Speed
+from realweather.inference.precision import default_dtype
+
+# Compiling takes about a minute, and saves about a tenth of a second in each step.
+COMPILE_FROM_ITERATIONS = 2000
+
+
+@dataclass(frozen=True)
+class Acceleration:
+    bf16: bool = False
+    channels_last: bool = False
+    fused: bool = False
+    compile: bool = False
+    cuda_graph: bool = False
+
+    @classmethod
+    def choose(cls, speed: Speed, device: torch.device, iterations_left: int) -> "Acceleration":
+        if not speed.tuned:
+            return cls()
+        cuda = device.type == "cuda"
+        worth_compiling = cuda and iterations_left >= COMPILE_FROM_ITERATIONS
+        return cls(
+            bf16=default_dtype(device) == torch.bfloat16 if speed.precision == "auto" else speed.precision == "bf16",
+            channels_last=True,
+            fused=True,
+            compile=worth_compiling if speed.compile == "auto" else speed.compile,
+            cuda_graph=cuda and speed.cuda_graph,
+        )
+
+    def apply(self, network: RestorationNetwork) -> None:
+        """In place, so that the weights keep their names."""
+        if self.channels_last:
+            for parameter in network.parameters():
+                if parameter.ndim == 4:
+                    parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+        if self.compile:
+            # Units of one class share a cache, with an entry for each shape and stage. Past 8, torch stops compiling.
+            torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 128)
+            for unit in network.repeated_units():
+                unit.compile(dynamic=False)
+
+
+@contextmanager
+def without_cudnn_search() -> Iterator[None]:
+    """BasicSR switches it on. It pays for training's one shape, not for photos of a hundred sizes."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before

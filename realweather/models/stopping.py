@@ -1,0 +1,45 @@
+"""Turns SIGTERM and Ctrl-C into a request, which all ranks honour at the same point."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from realweather.errors import RealWeatherError
+from realweather.models.ranks import on_any
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_received: list[int] = []
+
+
+class StoppedError(RealWeatherError):
+    """The run was asked to stop before its end."""
+
+
+@contextmanager
+def deferred_signals() -> Iterator[None]:
+    # Python lets no other thread set a handler.
+    numbers = SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, _note) for number in numbers}
+    try:
+        yield
+    finally:
+        _received.clear()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def asked_to_stop() -> bool:
+    return bool(_received)
+
+
+def stop_if_asked() -> None:
+    """Every rank must call this at the same point."""
+    if on_any(asked_to_stop()):
+        raise StoppedError("interrupted before the end; continue with --auto_resume")
+
+
+def _note(number: int, _: FrameType | None) -> None:
+    _received.append(number)
