@@ -11,9 +11,18 @@ class RateColumn(ProgressColumn):
         return Text(f"{speed:.1f}/s" if speed else "", style="progress.data.speed")
 
 
+class _Bar(Progress):
+    def stop(self) -> None:
+        """With nothing to show, add no blank line to a log: an error stays one line."""
+        if any(task.visible for task in self.tasks):
+            super().stop()
+        else:
+            self.live.stop()
+
+
 def progress_bar() -> Progress:
     """A bar with count, rate and time left, on stderr. Descriptions are plain text, so file names are safe in them."""
-    return Progress(
+    return _Bar(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),

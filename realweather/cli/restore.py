@@ -1,0 +1,65 @@
+"""`realweather restore`."""
+
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from realweather.inference.files import DEFAULT_WEIGHTS, restore_path
+from realweather.inference.restorer import Restorer
+from realweather.media.progress import progress_bar
+
+_WEIGHTS_HELP = "A name or a file. By default, {video} for video and frames, {photo} for photos.".format_map(
+    DEFAULT_WEIGHTS
+)
+
+
+def restore(
+    source: Annotated[Path, Argument(metavar="INPUT", help="A photo, a video, a folder of frames or a folder tree.")],
+    output: Annotated[Path, Option("--output", "-o", help="A file, whose suffix sets the format, or a folder.")],
+    weights: Annotated[str | None, Option(help=_WEIGHTS_HELP)] = None,
+    device: Annotated[str | None, Option(help="cpu, cuda, cuda:1... By default, a GPU if there is one.")] = None,
+    passes: Annotated[int, Option(min=1, help="Restore the result again, this many times in all.")] = 1,
+    strength: Annotated[float, Option(help="Below 1 removes less of the weather, above 1 more.")] = 1.0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")] = False,
+    treat_as: Annotated[
+        Literal["photo", "video"] | None,
+        Option("--as", help="Take a folder's images as separate photos, or as the frames of a video."),
+    ] = None,
+    side_by_side: Annotated[Path | None, Option(help="Also write input and result next to each other, here.")] = None,
+    weather_file: Annotated[Path | None, Option(help="Also write each frame's estimated weather, as JSON.")] = None,
+    drop_tracks: Annotated[
+        bool, Option("--drop-tracks", help="Leave out sound or subtitles that the output cannot hold.")
+    ] = False,
+    crf: Annotated[
+        int | None, Option(min=0, max=51, help="Video quality: lower is better and larger. By default, 14.")
+    ] = None,
+    fps: Annotated[float, Option(min=0.01, max=1000, help="The rate of a video made from a folder of frames.")] = 25,
+    plain: Annotated[bool, Option("--plain", help="Run in plain fp32, with no speed tuning.")] = False,
+) -> None:
+    """Remove the weather from photos and videos, and keep everything else."""
+
+    @cache
+    def load(name: str) -> Restorer:
+        return Restorer.load(name, device=device, tune=not plain, passes=passes, strength=strength)
+
+    with warnings.catch_warnings(), progress_bar() as progress:
+        # Pillow warns of large and damaged files, for which we have errors of our own.
+        warnings.filterwarnings("ignore", module="PIL")
+        summary = restore_path(
+            source,
+            output,
+            lambda kind: load(weights or DEFAULT_WEIGHTS[kind]),
+            overwrite=overwrite,
+            treat_as=treat_as,
+            side_by_side=side_by_side,
+            weather_file=weather_file,
+            drop_tracks=drop_tracks,
+            crf=crf,
+            fps=fps,
+            progress=progress,
+        )
+    typer.echo(f"{typer.format_filename(output)}: {summary}")

@@ -1,0 +1,130 @@
+"""Writing a video."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.frame import PictureType
+
+from realweather.errors import RealWeatherError
+from realweather.media.colour import in_layout, paint
+from realweather.media.containers import (
+    DEFAULT_CRF,
+    add_video_stream,
+    container_for,
+    fit_to_container,
+    muxer_options,
+)
+from realweather.media.decoding import VideoReader, open_container
+from realweather.media.files import atomic_output
+from realweather.media.tracks import Tracks
+from realweather.media.video_style import VideoStyle
+
+
+@contextmanager
+def create_video(
+    path: Path, style: VideoStyle, tracks: Tracks | None = None, crf: int | None = None
+) -> Iterator["VideoWriter"]:
+    """The file appears at `path` only once the block has succeeded."""
+    container = container_for(path)
+    style, _ = fit_to_container(style, container)
+    options = muxer_options(style, container) | (tracks.muxer_options if tracks else {})
+    with atomic_output(path, durable=True) as partial:
+        name = str(partial.absolute())
+        output = av.open(name, "w", container.muxer, container_options=options, metadata_errors="surrogateescape")
+        try:
+            with _writing(path):
+                stream = add_video_stream(output, style, container, DEFAULT_CRF if crf is None else crf)
+                if tracks:
+                    tracks.add_to(output)
+                output.start_encoding()
+            writer = VideoWriter(path, output, stream, style, tracks)
+            yield writer
+            writer.finish()
+        finally:
+            with suppress(av.FFmpegError):  # After a failure, the first error is the one to report.
+                output.close()
+
+
+@contextmanager
+def create_copy(
+    path: Path, video: VideoReader, drop_tracks: bool, crf: int | None
+) -> Iterator[tuple["VideoWriter", list[str]]]:
+    """A video that is like the source in all but its pixels, and a description of each way in which it is not."""
+    container = container_for(path)
+    with open_container(video.path) as source:
+        tracks = Tracks(video.path, source, video.stream.index, path, container)
+        if tracks.unfit and not drop_tracks:
+            raise RealWeatherError(
+                f"{path}: a {path.suffix} file cannot hold {' or '.join(tracks.unfit)} of {video.path}; "
+                "choose another container, or pass --drop-tracks"
+            )
+        lost = [*tracks.unfit, *tracks.not_kept, *video.not_kept, *fit_to_container(video.style, container)[1]]
+        with create_video(path, video.style, tracks, crf) as writer:
+            yield writer, lost
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise RealWeatherError(f"{path}: cannot be written ({error.strerror})") from error
+
+
+class VideoWriter:
+    def __init__(
+        self, path: Path, output: OutputContainer, stream: av.VideoStream, style: VideoStyle, tracks: Tracks | None
+    ) -> None:
+        self._path, self._output, self._stream, self._style, self._tracks = path, output, stream, style, tracks
+        self._last_pts: int | None = None
+        self._origin = 0
+        self._durations: dict[int | None, int] = {}
+
+    def write(self, pixels: np.ndarray, source: av.VideoFrame | None = None) -> None:
+        """Append upright RGB (H, W, 3), at the time of the `source` frame or else one tick after the last.
+
+        `source` is painted over where it has the right size, so that its field order and captions pass on.
+        """
+        style = self._style
+        with _writing(self._path):
+            if source is not None and (source.width, source.height) == (style.width, style.height):
+                frame = in_layout(source, style)
+            else:
+                frame = av.VideoFrame(style.width, style.height, style.pixel_format)
+            paint(frame, pixels, style)
+            frame.colorspace, frame.color_range = style.matrix, style.color_range
+            frame.pict_type = PictureType.NONE  # Or the encoder copies the source's choice of key frames.
+            self._set_time(frame, source)
+            self._mux(self._stream.encode(frame))
+
+    def finish(self) -> None:
+        with _writing(self._path):
+            self._mux(self._stream.encode())
+            if self._tracks:
+                self._tracks.copy_until(self._output, math.inf)
+            self._output.close()
+
+    def _set_time(self, frame: av.VideoFrame, source: av.VideoFrame | None) -> None:
+        pts, duration = 0, 1
+        if source is not None and source.pts is not None and source.time_base:
+            scale = source.time_base / self._style.time_base
+            pts, duration = round(source.pts * scale), max(1, round(source.duration * scale))
+        if self._last_pts is None and self._output.format.name == "avi":
+            self._origin = pts  # AVI starts at 0, and would hold the first frame to make up the difference.
+        pts -= self._origin
+        frame.pts = self._last_pts = pts if self._last_pts is None else max(pts, self._last_pts + 1)
+        frame.time_base = self._style.time_base
+        self._durations[frame.pts] = duration
+
+    def _mux(self, packets: list[av.Packet]) -> None:
+        for packet in packets:
+            # Not every encoder passes durations on, and without the last one MP4 hides the last frame.
+            packet.duration = self._durations.pop(packet.pts, 0)
+            if self._tracks and packet.pts is not None:
+                self._tracks.copy_until(self._output, float(packet.pts * packet.time_base))
+            self._output.mux(packet)

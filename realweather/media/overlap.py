@@ -1,0 +1,60 @@
+"""Reading and writing in threads beside the network, with only a few frames in flight."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import repeat, takewhile
+from typing import Any, TypeVar, cast
+
+Item = TypeVar("Item")
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """On leaving, work that has begun is awaited, so that its files can be closed, and the rest is dropped."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def computed_ahead(tasks: Iterable[Callable[[], Item]], depth: int, threads: int = 1) -> Iterator[Iterator[Item]]:
+    """The results of `tasks` in order, with up to `depth` of them worked on before they are asked for."""
+
+    def results(pool: ThreadPoolExecutor) -> Iterator[Item]:
+        pending: deque[Future[Item]] = deque()
+        for task in tasks:
+            pending.append(pool.submit(task))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    with _threads(threads) as pool:
+        yield results(pool)
+
+
+@contextmanager
+def read_ahead(items: Iterator[Item], depth: int) -> Iterator[Iterator[Item]]:
+    """`items`, none of which is None, drawn by another thread up to `depth` ahead."""
+    with computed_ahead(repeat(lambda: next(items, None)), depth) as results:
+        yield cast(Iterator[Item], takewhile(lambda item: item is not None, results))
+
+
+@contextmanager
+def write_behind(depth: int, threads: int = 1) -> Iterator[Callable[..., None]]:
+    """Yield `submit(function, *arguments)`, which waits while `depth` calls are unfinished and raises their errors."""
+    pending: deque[Future[Any]] = deque()
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> None:
+        pending.append(pool.submit(function, *arguments))
+        while pending and (len(pending) > depth or pending[0].done()):
+            pending.popleft().result()
+
+    with _threads(threads) as pool:
+        yield submit
+        for future in pending:
+            future.result()
