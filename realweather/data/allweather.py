@@ -55,6 +55,8 @@ class AllWeatherDataset(Dataset):
         """Test sets whose pictures must not be among the training files."""
         gt_size: int = 256
         """The side of a training crop."""
+        short_side: int | None = None
+        """Synthetic: first shrink larger photos to this shorter side."""
         seed: int = 0
         """Decides the synthetic weather of an evaluation set."""
         max_images: int | None = None
@@ -72,8 +74,9 @@ class AllWeatherDataset(Dataset):
         self.training = opt.get("phase") == "train"
         if bool(options.dataroot) == bool(options.dataroot_gt) or (options.dataroot and options.dataroot_lq):
             raise self._error("give either dataroot, or dataroot_gt with or without dataroot_lq")
-        if options.gt_size < 1 or options.seed < 0 or (options.max_images is not None and options.max_images < 1):
-            raise self._error("gt_size and max_images must be at least 1, and seed at least 0")
+        for key, least in {"gt_size": 1, "short_side": 1, "max_images": 1, "seed": 0}.items():
+            if (value := getattr(options, key)) is not None and value < least:
+                raise self._error(f"{key} must be at least {least}, got {value}")
 
         from_files = options.dataroot_lq or options.dataroot not in (None, BUILTIN)
         by_weather = defaultdict(list)
@@ -146,7 +149,7 @@ class AllWeatherDataset(Dataset):
             raise self._error("meta_info_file lists degraded images, so it needs dataroot or dataroot_lq")
         kinds = dict.fromkeys(parse_weather(text, "types") for text in self.options.types or ALL_WEATHER_TYPES)
         return [
-            SyntheticPair(f"{name}_{'+'.join(weather)}", weather, photo, self.options.seed)
+            SyntheticPair(f"{name}_{'+'.join(weather)}", weather, photo, self.options.seed, self.options.short_side)
             for name, photo in zip(entry_names(photos), photos, strict=True)
             for weather in kinds
         ]

@@ -6,6 +6,7 @@ Both kinds hold a list of entries, each a picture in one kind of weather.
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from torch import Tensor
 from realweather.data.allweather_pairs import StoredImage, StoredPair
 from realweather.data.builtin import Split, builtin_photos
 from realweather.data.evaluation import Pair
-from realweather.data.samples import pair_sample, weather_sample
+from realweather.data.samples import pair_sample, shrink, weather_sample
 from realweather.errors import RealWeatherError
 from realweather.synthesis import WEATHER_TYPES, WeatherPlan, plan_weather, prior_depth, render
+from realweather.synthesis.camera import expose
 
 Weather = tuple[str, ...]
 
@@ -63,17 +65,22 @@ class SyntheticPair:
     weather: Weather
     photo: StoredImage | BuiltinPhoto
     seed: int
+    short_side: int | None
 
     def sample(self, rng: np.random.Generator, **sizes: Any) -> dict[str, Any]:
-        return weather_sample(self.photo.read()[None], self._plan(rng).window(0, 1), rng, **sizes)
+        return weather_sample(self._clean()[None], self._plan(rng).window(0, 1), rng, **sizes)
 
     def whole(self) -> Pair:
         """The weather depends on the seed and the name alone, not on what else is in the set."""
         plan = self._plan(np.random.default_rng([self.seed, zlib.crc32(self.name.encode(errors="replace"))]))
-        gt = _channels_first(self.photo.read())
-        clean = gt[None] / 255
-        lq = render(clean, prior_depth(clean), plan.window(0, 1))[0].clamp(0, 1).mul(255).round().byte()
+        clean, window = _channels_first(self._clean())[None] / 255, plan.window(0, 1)
+        # As in training, the camera's noise and softness are no weather, and belong to both images.
+        frames = render(clean, prior_depth(clean), window), expose(clean, window["camera"])
+        lq, gt = (frame[0].clamp(0, 1).mul(255).round().byte() for frame in frames)
         return Pair(self.name, lq, gt, _type_labels(self.weather) | {"beta": plan.labels()[0]["beta"]})
+
+    def _clean(self) -> np.ndarray:
+        return self.photo.read() if self.short_side is None else _shrunk(self.photo, self.short_side)
 
     def _plan(self, rng: np.random.Generator) -> WeatherPlan:
         return plan_weather("wide", seed=int(rng.integers(2**31)), frames=1, types=self.weather)
@@ -85,6 +92,13 @@ def entry_names(images: Sequence[StoredImage | BuiltinPhoto]) -> list[str]:
     if len({stem.casefold() for stem in stems}) == len(stems):
         return stems
     return [image.name.replace("/", "-").replace(".", "-") for image in images]
+
+
+@lru_cache(maxsize=128)
+def _shrunk(photo: StoredImage | BuiltinPhoto, short_side: int) -> np.ndarray:
+    pixels = photo.read()
+    factor = min(1, short_side / min(pixels.shape[:2]))
+    return shrink(pixels, [round(side * factor) for side in pixels.shape[:2]])
 
 
 def _type_labels(weather: Weather) -> dict[str, float]:

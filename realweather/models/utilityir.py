@@ -7,7 +7,7 @@ from basicsr.utils import get_root_logger
 from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor
 
-from realweather.data.samples import develop, view_of
+from realweather.data.samples import view_of
 from realweather.errors import RealWeatherError
 from realweather.losses.severity import severity_score
 from realweather.models.base import WeatherModel
@@ -39,12 +39,6 @@ class UtilityIRModel(WeatherModel):
             raise RealWeatherError(f"datasets.train: {data['type']} gives no weather types; use AllWeatherDataset")
         if "contrastive" in self.losses and data["batch_size_per_gpu"] < 2:
             get_root_logger().warning("A batch of 1 holds one weather type, so contrastive_opt will do nothing.")
-
-    def develop_batch(self, batch: dict[str, Any]) -> dict[str, Tensor]:
-        """Clips (B, T, ...) as they come; AllWeatherDataset's twos (B, 2, T, ...) as a batch twice the size."""
-        developed = develop(batch)
-        extra_axes = developed["lq"].ndim - 5
-        return {key: value.flatten(0, extra_axes) for key, value in developed.items()}
 
     def stage(self, iteration: int) -> str:
         last = self.options.fidelity_only_after

@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from realweather.archs.view import Share
 
+ENERGY_FLOOR = 1e-3  # Weaker channels count as silent.
+
 
 class Degradation(NamedTuple):
     """The weather of N images: a type map (N, C, h, w), its mean (N, C), severity (N, D) and its score (N,)."""
@@ -19,14 +21,20 @@ class Degradation(NamedTuple):
 
 
 class DegradationEncoder(nn.Module):
-    """Convolutions in series: all their outputs make the type map, and the mean of the last makes severity."""
+    """Convolutions in series: all their outputs make the type map, and the mean of the last makes severity.
 
-    def __init__(self, stem: nn.Module, *, channels: int, depth: int, outputs: int, score_gain: float) -> None:
+    With `energy`, severity also sees the logarithm of each channel's mean square. PSNR is such a logarithm, so the
+    score becomes a nearly linear function, and the same one for a crop and for a whole photo.
+    """
+
+    def __init__(
+        self, stem: nn.Module, *, channels: int, depth: int, outputs: int, score_gain: float = 1, energy: bool = False
+    ) -> None:
         super().__init__()
-        self.stem = stem
+        self.stem, self.energy = stem, energy
         self.levels = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(depth))
         self.to_type = nn.Conv2d(depth * channels, outputs, 1)
-        self.to_severity = nn.Linear(channels, outputs)
+        self.to_severity = nn.Linear(channels * (1 + depth * energy), outputs)
         last = nn.Linear(outputs // 2, 1)
         self.to_score = nn.Sequential(nn.Linear(outputs, outputs // 2), nn.GELU(), last)
         self.score_gain = score_gain
@@ -45,9 +53,16 @@ class DegradationEncoder(nn.Module):
         for level in self.levels:
             features = F.gelu(level(features))
             levels.append(features)
-        type_map = F.gelu(self.to_type(torch.cat(levels, dim=1)))
+        every_level = torch.cat(levels, dim=1)
+        type_map = F.gelu(self.to_type(every_level))
+
+        def pooled() -> Tensor:
+            mean = features.mean((2, 3), dtype=torch.float32)
+            if not self.energy:
+                return mean
+            return torch.cat([mean, (every_level.float().square().mean((2, 3)) / ENERGY_FLOOR).log1p() / 4], dim=1)
 
         type_feature = share(lambda: type_map.mean((2, 3), dtype=torch.float32))
         with torch.autocast(inputs.device.type, enabled=False):
-            severity = share(lambda: self.to_severity(features.mean((2, 3), dtype=torch.float32)))
+            severity = share(lambda: self.to_severity(pooled()))
             return Degradation(type_map, type_feature, severity, self.score_gain * self.to_score(severity)[:, 0])

@@ -60,7 +60,7 @@ class LightLayout(nn.Module):
         self.to_eighth = nn.Conv2d(quarter, eighth, 2, stride=2)
         # The encoder reads the restorer's features, so it gets their depth for nothing.
         encoder_stem = nn.Sequential(nn.Conv2d(eighth, width, 1), nn.GELU())
-        self.encoder = DegradationEncoder(encoder_stem, channels=width, depth=2, outputs=width, score_gain=1)
+        self.encoder = DegradationEncoder(encoder_stem, channels=width, depth=2, outputs=width, energy=True)
         self.blocks = nn.ModuleList(ModulatedBlock(eighth, width) for _ in range(blocks[2]))
         self.attention = WindowCrossAttention(eighth, width, heads, WINDOW)
         self.from_eighth = Upsample(eighth, quarter)
