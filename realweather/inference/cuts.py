@@ -14,7 +14,8 @@ THUMBNAIL_SIDE = 48
 SAMPLES_PER_CELL = 4
 LARGEST_SHIFT = 10
 LEAST_COLOUR_CHANGE = 0.04
-MOST_CORRELATION = 0.4
+# Different shots of real footage reach 0.29, and neighbouring frames in the heaviest weather stay above 0.35.
+MOST_CORRELATION = 0.32
 
 
 def thumbnail(frame: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
-"""How much memory a job may count on."""
+"""How much memory a job may count on, and how it is allocated."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -40,3 +42,15 @@ def _room(group: Path, limit: str, usage: str, reclaimable: str) -> int | None:
     except (OSError, ValueError):  # No such group, or a limit of "max".
         return None
     return max(0, left + int(statistics.get(reclaimable, 0)))
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks. For a program to call, not a library: it holds for the whole process.
+
+    By default each large tensor is mapped afresh, and page faults take two fifths of a light network's time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_max = -1, -4
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(m_mmap_max, 0)
+        mallopt(m_trim_threshold, 2**31 - 1)

@@ -1,5 +1,6 @@
 """Chooses the window and the tiles for a frame size and an amount of memory."""
 
+import math
 from dataclasses import dataclass
 
 from realweather.archs.base import Limits
@@ -15,8 +16,9 @@ KEEP_PER_LOOKAHEAD = {"cpu": 4, "cuda": 12}
 LONGEST_KEEP = 64
 # A carried state is a frame and a few feature maps: a small part of what the network holds for each frame.
 STATE_SHARE = 0.1
+FLOAT_RGB_BYTES = 12
 # More than this buys little speed, so it is taken only for frames that need it.
-MODEST_MEMORY = {"cpu": 4 * GIB, "cuda": 22 * GIB}
+MODEST_MEMORY = {"cpu": 5 * GIB, "cuda": 22 * GIB}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Planner:
         passes: How many windows are open at once.
         tile: The side of a tile, if the user chose it.
         window: The frames kept from each window, if the user chose them.
+        sample_bytes: The size of one colour value of the frames as they are given.
     """
 
     limits: Limits
@@ -45,6 +48,7 @@ class Planner:
     passes: int = 1
     tile: int | None = None
     window: int | None = None
+    sample_bytes: int = 1
 
     @property
     def shortest_keep(self) -> int:
@@ -57,10 +61,10 @@ class Planner:
 
     def plan(self, size: tuple[int, int], budget: int, length: int | None = None) -> Plan:
         """The least work that fits `budget` bytes. `length` is the number of frames, if they are known to be few."""
-        keeps = [length] if length else range(self.longest_keep, 0, -1) if self.window is None else [self.window]
-        whole = []
-        if max(size) <= self.tile if self.tile else size[0] * size[1] <= LARGEST_WHOLE_AREA:
-            whole = [self._sized(size, keep, None, length) for keep in keeps]
+        fixed_keep = length or self.window
+        keeps = [fixed_keep] if fixed_keep else range(1, self.longest_keep + 1)
+        small = (max(size) <= self.tile) if self.tile else (math.prod(size) <= LARGEST_WHOLE_AREA)
+        whole = [self._sized(size, keep, None, length) for keep in keeps if small]
         long_enough = [plan for plan in whole if length or plan.keep >= self.shortest_keep]
         if plan := self._best(long_enough, size, budget):
             return plan
@@ -90,9 +94,10 @@ class Planner:
         limits, frames = self.limits, length or keep + self.limits.lookahead
         area = round_up(size[0], limits.multiple) * round_up(size[1], limits.multiple)
         largest, total = (tiling.largest_area, tiling.total_area) if tiling else (area, area)
+        largest = max(largest, math.prod(limits.overview_size or [0]))
         network = largest * (limits.values_per_pixel + frames * limits.held_per_pixel) * self.value_bytes
-        network += largest * (frames + keep) * 12
-        states = total * STATE_SHARE * limits.held_per_pixel * self.value_bytes
-        # RGB is 12 bytes as floats and at most 6 as integers. Only the first pass is given integers.
-        waiting = area * ((frames + 1) * 6 + (keep + 1) * 12 + (self.passes - 1) * (frames + keep) * 12)
+        network += largest * (frames + keep) * FLOAT_RGB_BYTES
+        states = 0 if length else total * STATE_SHARE * limits.held_per_pixel * self.value_bytes
+        results = (keep + 1) + (self.passes - 1) * (frames + keep)
+        waiting = area * ((frames + 1) * 3 * self.sample_bytes + results * FLOAT_RGB_BYTES)
         return Plan(keep, tiling, int(network + self.passes * states + waiting))

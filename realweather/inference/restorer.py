@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -102,7 +103,7 @@ class Restorer:
         return self._tuned.network
 
     def plan(self, height: int, width: int, frames: int | None = None) -> Plan:
-        """The window and tiles that a shot of this size would get now. A photo is one frame."""
+        """The window and tiles that 8-bit frames of this size would get now. For a photo, `frames` is 1."""
         return self._planner.plan((height, width), self._budget(), frames)
 
     def stream(self, frames: Iterable[Tensor]) -> Iterator[RestoredFrame]:
@@ -153,14 +154,16 @@ class Restorer:
         budget, lookahead = self._budget(), self.limits.lookahead
         shortest = self._planner.shortest_keep + lookahead
         for _, group in groupby(frames, key=lambda frame: frame.shot):
-            count, (_, height, width), shot = peek(group, shortest + 1)
-            plan = self._planner.plan((height, width), budget, count if count <= shortest else None)
+            count, first, shot = peek(group, shortest + 1)
+            length = count if count <= shortest else None
+            planner = replace(self._planner, sample_bytes=first.dtype.itemsize)
+            plan = planner.plan((first.pixels.shape[1], first.pixels.shape[2]), budget, length)
             for _ in range(self.passes):
-                shot = restore_shot(shot, self._new_pass(plan), plan.keep, lookahead)
+                shot = restore_shot(shot, self._new_pass(plan, carry=length is None), plan.keep, lookahead)
             yield from shot
 
-    def _new_pass(self, plan: Plan) -> RestoreWindow:
-        run = WindowRunner(self._tuned.restore, self.limits, plan.tiling)
+    def _new_pass(self, plan: Plan, *, carry: bool) -> RestoreWindow:
+        run = WindowRunner(self._tuned.restore, self.limits, plan.tiling, carry)
         if self.strength == 1:
             return run
         takes_severity = "severity" in inspect.signature(self.network.restore).parameters

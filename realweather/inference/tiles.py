@@ -126,6 +126,7 @@ class WindowRunner:
     restore: Callable[..., Restoration]
     limits: Limits
     tiling: Tiling | None
+    carry: bool = True  # False for a shot of one window, such as a photo, whose states would only take memory.
     states: dict[object, Any] = field(default_factory=dict)
 
     def __call__(
@@ -175,7 +176,8 @@ class WindowRunner:
         self, part: object, clip: Tensor, view: View, keep: int, controls: dict[str, Tensor]
     ) -> tuple[Tensor, dict[str, Tensor]]:
         result = self.restore(clip, view, state=self.states.pop(part, None), keep=keep, **controls)
-        self.states[part] = result.state
+        if self.carry:
+            self.states[part] = result.state
         return result.frames[0, :keep], result.estimates
 
 

@@ -46,8 +46,8 @@ def number_shots(images: Iterable[Tensor], upload: Callable[[Tensor], Tensor], *
         yield Frame(upload(image), image.dtype, shot)
 
 
-def peek(frames: Iterator[Frame], count: int) -> tuple[int, torch.Size, Iterator[Frame]]:
-    """How many of the next `count` frames there are, their shape, and all the frames again."""
+def peek(frames: Iterator[Frame], count: int) -> tuple[int, Frame, Iterator[Frame]]:
+    """How many of the next `count` frames there are, the first of them, and all the frames again."""
     ahead = deque(islice(frames, count))
 
     def again() -> Iterator[Frame]:
@@ -55,7 +55,7 @@ def peek(frames: Iterator[Frame], count: int) -> tuple[int, torch.Size, Iterator
             yield ahead.popleft()
         yield from frames
 
-    return len(ahead), ahead[0].pixels.shape, again()
+    return len(ahead), ahead[0], again()
 
 
 def restore_shot(frames: Iterator[Frame], restore: RestoreWindow, keep: int, lookahead: int) -> Iterator[Frame]:
