@@ -37,7 +37,7 @@ train:
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
   scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [16000, 0.02]]}
-  pixel_opt: {type: LogMSELoss, floor: 5e-5}
+  pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
   haze_opt: {type: L1Loss, loss_weight: 3}
   prompt_opt: {type: PromptMetricLoss, loss_weight: 0.05, reduction: mean}

@@ -72,7 +72,7 @@ class LightDehazer(Dehazer):
         # In bf16 the estimates would move in steps that show as flicker.
         with torch.autocast(overview.device.type, enabled=False):
             summary = self.summary(torch.cat([_extremes_and_mean(level) for level in (cues, fine, coarse)], dim=1))
-            haze = self.haze(summary)
+            haze = 0.4 * self.haze(summary)  # Scaled down for steadier training.
         lifted = self.lift(coarse + self.context(summary)[..., None, None])
         depth = self.depth(fine + F.interpolate(lifted, fine.shape[-2:])).float().sigmoid()
         # Clear air must give exactly zero, yet an estimate that is wrongly zero must still get a gradient.

@@ -1,8 +1,16 @@
 """Layers that both networks use."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+# Corrections are small beside features. Scaled down, a light network's last layer stops shaking them at every step.
+CORRECTION_SCALE = 0.2
+
+Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -10,7 +18,7 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d
     return nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
 
 
-def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+def zeroed(layer: Layer) -> Layer:
     """A last layer that starts as no change at all."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from realweather.archs.layers import ResidualBlock, conv, zeroed
+from realweather.archs.layers import CORRECTION_SCALE, ResidualBlock, conv, zeroed
 
 
 class Stem(nn.Module):
@@ -27,12 +27,14 @@ class Stem(nn.Module):
 class Decoder(nn.Module):
     """Fuses the stem's and all passes' features, and pixel-shuffles them twice into a correction of the frame."""
 
-    def __init__(self, steps: int, width: int, channels: int, *, light: bool) -> None:
+    def __init__(self, steps: int, width: int, channels: int, *, light: bool, neighbours: int) -> None:
         super().__init__()
         self.light = light
         if light:
             self.to_half = nn.Sequential(conv(steps * channels, 4 * width, 1), nn.PixelShuffle(2))
-            self.to_full = nn.Sequential(ResidualBlock(width), zeroed(conv(width, 12)), nn.PixelShuffle(2))
+            self.to_full = nn.Sequential(
+                ResidualBlock(width), zeroed(conv(width, 4 * (3 + neighbours))), nn.PixelShuffle(2)
+            )
         else:
             self.to_half = nn.Sequential(
                 conv(steps * channels, channels, 1),
@@ -45,6 +47,13 @@ class Decoder(nn.Module):
                 conv(2 * width, 4 * width), nn.PixelShuffle(2), nn.LeakyReLU(0.1), conv(width, 3)
             )
 
-    def forward(self, steps: list[Tensor], skip: Tensor) -> Tensor:
+    def forward(self, steps: list[Tensor], skip: Tensor, differences: list[Tensor]) -> Tensor:
+        """The light decoder also takes, pixel by pixel, a share of each aligned neighbour's difference."""
         half = self.to_half(torch.cat(steps, dim=1))
-        return self.to_full(half + skip if self.light else half)
+        if not self.light:
+            return self.to_full(half)
+        output = self.to_full(half + skip)
+        correction = CORRECTION_SCALE * output[:, :3]
+        for index, difference in enumerate(differences, start=3):
+            correction = torch.addcmul(correction, output[:, index : index + 1], difference)
+        return correction

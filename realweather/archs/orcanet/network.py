@@ -134,7 +134,7 @@ class ORCANet(RestorationNetwork):
             )
             for index in range(passes)
         )
-        self.decoder = Decoder(passes + 1, width, channels, light=light)
+        self.decoder = Decoder(passes + 1, width, channels, light=light, neighbours=2 * propagation)
 
         # All but the passes' U-Nets is batched over a window's frames, so those activations count as held.
         features_per_pixel = channels / FEATURE_STRIDE**2
@@ -142,7 +142,7 @@ class ORCANet(RestorationNetwork):
             multiple=FEATURE_STRIDE * 2 ** len(encoder_blocks),
             halo=48 if light else 96,
             values_per_pixel=16 * features_per_pixel,
-            held_per_pixel=70 + (1 if light else 4) * width + 4 * (passes + 1) * features_per_pixel,
+            held_per_pixel=50 + (1 if light else 2) * width + 3 * (passes + 1) * features_per_pixel,
             lookahead=(2 if light else 4) * propagation,
             overview_size=(overview_size[0], overview_size[1]) if cied else None,
         )
@@ -183,9 +183,11 @@ class ORCANet(RestorationNetwork):
         links = self._link(coarse, state)
         if links:
             internals["flow"] = links[1].flow
-        stem_input = self._with_cues(coarse.detach(), cues, links, state) if self.light else coarse
-        # From here on frames are time-major, so that one frame of the whole batch is one contiguous slice.
-        skip, features = self.stem(channels_last(stem_input.transpose(0, 1).flatten(0, 1)))
+        differences = _differences(coarse.detach(), links, state) if self.light and links else []
+        for difference, link in zip(differences, links or (), strict=False):
+            cues += [4 * difference, link.present.expand_as(coarse[:, :, :1])]
+        stem_input = torch.cat([2 * coarse.detach() - 1, *cues], dim=2) if self.light else coarse
+        skip, features = self.stem(channels_last(_time_major(stem_input)))
 
         steps = [list(features.chunk(length))]
         static = self._static_prompts(steps[0], view, state)
@@ -200,7 +202,11 @@ class ORCANet(RestorationNetwork):
             steps.append(outputs)
             carried.append(None if step.backward else memories[keep - 1])
 
-        correction = self.decoder([torch.cat(step[:keep]) for step in steps], skip[: keep * batch])
+        correction = self.decoder(
+            [torch.cat(step[:keep]) for step in steps],
+            skip[: keep * batch],
+            [_time_major(x[:, :keep]) for x in differences],
+        )
         restored = (coarse if self.light else padded)[:, :keep] + correction.unflatten(0, (keep, batch)).transpose(0, 1)
         seen = keep + (state.frames_seen if state else 0)
         return Restoration(
@@ -234,19 +240,6 @@ class ORCANet(RestorationNetwork):
         joints[:, -1].zero_()
         return Link(to_previous, joints[:, :-1]), Link(to_next, joints[:, 1:])
 
-    def _with_cues(
-        self, frames: Tensor, cues: list[Tensor], links: tuple[Link, Link] | None, state: Carried | None
-    ) -> Tensor:
-        """The light stem's input. A particle stands out in a frame's differences from its aligned neighbours."""
-        inputs = [2 * frames - 1, *cues]
-        if links:
-            previous = _previous(frames, state.frame if state else frames[:, :1])
-            for neighbours, link in zip((previous, frames.roll(-1, dims=1)), links, strict=True):
-                flow = scale_flow(link.flow.detach().flatten(0, 1), FEATURE_STRIDE)
-                aligned = warp(neighbours.flatten(0, 1), flow).view_as(frames)
-                inputs += [(aligned - frames) * (4 * link.present), link.present.expand_as(frames[:, :, :1])]
-        return torch.cat(inputs, dim=2)
-
     def _static_prompts(self, features: list[Tensor], view: View, state: Carried | None) -> list[Tensor | None]:
         """Each frame's static descriptor: that of its segment's key frame."""
         if self.fpg is None or self.fpg.static is None:
@@ -260,3 +253,18 @@ class ORCANet(RestorationNetwork):
 
 def _previous(frames: Tensor, first: Tensor) -> Tensor:
     return torch.cat([first, frames[:, :-1]], dim=1)
+
+
+def _time_major(clips: Tensor) -> Tensor:
+    """(T·B, ...) from (B, T, ...), so that one frame of the whole batch is one contiguous slice."""
+    return clips.transpose(0, 1).flatten(0, 1)
+
+
+def _differences(frames: Tensor, links: tuple[Link, Link], state: Carried | None) -> list[Tensor]:
+    """Each frame's aligned neighbours, before and after, minus itself. Particles stand out in these."""
+    previous = _previous(frames, state.frame if state else frames[:, :1])
+    differences = []
+    for neighbours, link in zip((previous, frames.roll(-1, dims=1)), links, strict=True):
+        flow = scale_flow(link.flow.detach().flatten(0, 1), FEATURE_STRIDE)
+        differences.append((warp(neighbours.flatten(0, 1), flow).view_as(frames) - frames) * link.present)
+    return differences

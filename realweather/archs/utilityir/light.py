@@ -7,7 +7,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from realweather.archs.base import Limits
-from realweather.archs.layers import ResidualBlock, channels_last, conv, zeroed
+from realweather.archs.layers import CORRECTION_SCALE, ResidualBlock, channels_last, conv, zeroed
 from realweather.archs.utilityir.adain import local_global_affine
 from realweather.archs.utilityir.attention import WindowCrossAttention
 from realweather.archs.utilityir.encoder import Degradation, DegradationEncoder
@@ -80,7 +80,8 @@ class LightLayout(nn.Module):
         features = self.attention(features, found.type_map)
 
         features = self.from_quarter(quarter + self.from_eighth(features))
-        return rearrange(self.from_half(half + features), "n (c y x) h w -> n c (h y) (w x)", y=2, x=2), found
+        cells = CORRECTION_SCALE * self.from_half(half + features)
+        return rearrange(cells, "n (c y x) h w -> n c (h y) (w x)", y=2, x=2), found
 
     def repeated_units(self) -> list[nn.Module]:
         return list(self.blocks)

@@ -1,0 +1,47 @@
+# The bundled photo weights. Put openly licensed clean photos and clips in datasets/clean.
+model_type: UtilityIRModel
+
+datasets:
+  train:
+    name: filmed
+    type: FilmedPhotosDataset
+    dataroot_gt: [datasets/clean, builtin]
+    setting: [wide, wide, wide, wide, wide, wide, wide, wide, 1, 4]
+    gt_size: 96
+    batch_size_per_gpu: 16
+    num_worker_per_gpu: 0
+  val: {name: builtin, type: SEUDDataset, dataroot_gt: builtin, setting: [1, 4], max_frames: 4}
+
+network_g:
+  type: UtilityIR
+  layout: light
+  width: 32
+  residual_blocks: 3
+  reconstruction_blocks: 1
+  plain_blocks: [1, 1, 1]
+  overview_size: [48, 80]
+
+train:
+  total_iter: 20000
+  warmup_iter: 100
+  ema_decay: 0.998
+  clip_grad_norm: 3
+  optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [20000, 0.02]]}
+  pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
+  beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
+  haze_opt: {type: L1Loss, loss_weight: 3}
+  severity_opt: {type: MQRLoss, loss_weight: 0.05}
+  contrastive_opt: {type: WeatherContrastiveLoss, loss_weight: 0.02, pooled: true}
+
+val:
+  val_freq: 2000
+
+logger:
+  print_freq: 100
+  save_checkpoint_freq: 500
+  keep_checkpoints: 3
+
+debug:
+  datasets:
+    train: {dataroot_gt: builtin}
