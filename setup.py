@@ -1,12 +1,13 @@
 """Package discovery: the recipes in options/ ship inside the wheel as realweather/recipes."""
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
+
+code = find_namespace_packages(include=["realweather", "realweather.*"])
+recipes = ["realweather.recipes", *(f"realweather.recipes.{folder}" for folder in find_namespace_packages("options"))]
 
 setup(
-    packages=[*find_packages(include=["realweather", "realweather.*"]), "realweather.recipes"],
+    packages=code + recipes,
     package_dir={"realweather.recipes": "options"},
-    package_data={
-        "realweather": ["py.typed", "weights/*.safetensors", "reports/**/*.html", "reports/**/*.yml"],
-        "realweather.recipes": ["**/*.yml"],
-    },
+    # Every file in a package ships with it: weights, recipes, page templates.
+    package_data={"": ["*.*"]},
 )

@@ -1,7 +1,7 @@
 """`realweather restore`."""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,9 +12,8 @@ from realweather.inference.files import DEFAULT_WEIGHTS, restore_path
 from realweather.inference.restorer import Restorer
 from realweather.media.progress import progress_bar
 
-_WEIGHTS_HELP = "A name or a file. By default, {video} for video and frames, {photo} for photos.".format_map(
-    DEFAULT_WEIGHTS
-)
+_speed = partial(Option, rich_help_panel="Speed and memory")
+_WEIGHTS_HELP = f"A name or a file. By default, {DEFAULT_WEIGHTS['video']}, or {DEFAULT_WEIGHTS['photo']} for photos."
 
 
 def restore(
@@ -38,13 +37,27 @@ def restore(
         int | None, Option(min=0, max=51, help="Video quality: lower is better and larger. By default, 14.")
     ] = None,
     fps: Annotated[float, Option(min=0.01, max=1000, help="The rate of a video made from a folder of frames.")] = 25,
-    plain: Annotated[bool, Option("--plain", help="Run in plain fp32, with no speed tuning.")] = False,
+    no_tune: Annotated[bool, _speed("--no-tune", help="Run in plain fp32, with no speed tuning.")] = False,
+    precision: Annotated[Literal["auto", "bf16", "fp32"], _speed(help="auto is bf16 where that is native.")] = "auto",
+    memory: Annotated[float | None, _speed(help="GiB for the network. By default, it follows what is free.")] = None,
+    tile: Annotated[int | None, _speed(help="The largest side of a tile. By default, it follows the memory.")] = None,
+    cuda_graphs: Annotated[bool, _speed("--cuda-graphs", help="Replay compiled work as CUDA graphs.")] = False,
 ) -> None:
     """Remove the weather from photos and videos, and keep everything else."""
 
     @cache
     def load(name: str) -> Restorer:
-        return Restorer.load(name, device=device, tune=not plain, passes=passes, strength=strength)
+        return Restorer.load(
+            name,
+            device=device,
+            passes=passes,
+            strength=strength,
+            tune=not no_tune,
+            precision=precision,
+            memory=memory,
+            tile=tile,
+            cuda_graphs=cuda_graphs,
+        )
 
     with warnings.catch_warnings(), progress_bar() as progress:
         # Pillow warns of large and damaged files, for which we have errors of our own.

@@ -26,6 +26,7 @@ _FULL_RANGE = 2
 
 def to_rgb(frame: av.VideoFrame, style: VideoStyle) -> np.ndarray:
     """Upright RGB (H, W, 3): uint8, or uint16 for more than 8 bits."""
+    rgb: np.ndarray
     if frame.format.is_rgb or frame.format.has_palette or len(frame.format.components) < 3:
         layout = "rgb24" if style.bits == 8 else "rgb48le"
         rgb = frame.to_ndarray(width=style.width, height=style.height, format=layout).copy()
@@ -81,7 +82,7 @@ def _rgb_to_yuv(style: VideoStyle) -> np.ndarray:
 
 def _planes(frame: av.VideoFrame, style: VideoStyle) -> list[np.ndarray]:
     dtype = np.uint8 if style.bits == 8 else np.uint16
-    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
+    return [np.asarray(plane).view(dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
 
 
 def _subsampling(style: VideoStyle) -> tuple[int, int]:

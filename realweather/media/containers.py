@@ -111,6 +111,8 @@ def add_video_stream(output: OutputContainer, style: VideoStyle, container: Cont
     stream.metadata.update(style.metadata)
     stream.set_display_matrix(style.display_matrix)
     codec = stream.codec_context
+    if name == "mpeg2video":  # It takes its clock for the frame rate.
+        codec.time_base = 1 / style.rate
     codec.width, codec.height, codec.pix_fmt = style.width, style.height, style.pixel_format
     codec.colorspace, codec.color_range = style.matrix, style.color_range
     codec.color_primaries, codec.color_trc = style.primaries, style.transfer
@@ -119,7 +121,7 @@ def add_video_stream(output: OutputContainer, style: VideoStyle, container: Cont
     if style.field_order is not None:
         codec.flags |= Flags.interlaced_dct | Flags.interlaced_me
         codec.field_order = style.field_order
-    # Reordered frames need decoding times of their own: some containers have none, and MP4 derives durations from them.
+    # Without reordering, a frame's one timestamp says all, in every container and at any uneven rate.
     codec.max_b_frames = 0
     if name == "libx265" and container.is_mp4:
         codec.codec_tag = "hvc1"  # Apple's players refuse the default tag.

@@ -76,6 +76,7 @@ class VideoReader:
         if not streams or streams[0].codec_context is None:
             raise RealWeatherError(f"{path}: has no video track that can be decoded")
         self.stream = streams[0]
+        self._is_avi = container.format.name == "avi"  # It stores no presentation times, and FFmpeg guesses badly.
         check_pixels(path, self.stream.width, self.stream.height)
         for stream in container.streams:
             stream.discard = Discard.default if stream is self.stream else Discard.all
@@ -97,7 +98,7 @@ class VideoReader:
         with reading(self.path):
             for frame in self._frames:
                 # Raw streams have no timestamps, and joined or glitched ones repeat some. Encoders take neither.
-                pts = frame.best_effort_timestamp
+                pts = frame.dts if self._is_avi else frame.best_effort_timestamp
                 if pts is None:
                     pts = 0 if previous is None else previous + step
                 elif previous is not None and pts <= previous:

@@ -1,6 +1,7 @@
 """Writing a video."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -83,7 +84,8 @@ class VideoWriter:
         self._path, self._output, self._stream, self._style, self._tracks = path, output, stream, style, tracks
         self._last_pts: int | None = None
         self._origin = 0
-        self._durations: dict[int | None, int] = {}
+        self._times: deque[tuple[int, int]] = deque()
+        self._last_tick: int | None = None
 
     def write(self, pixels: np.ndarray, source: av.VideoFrame | None = None) -> None:
         """Append upright RGB (H, W, 3), at the time of the `source` frame or else one tick after the last.
@@ -116,15 +118,20 @@ class VideoWriter:
             pts, duration = round(source.pts * scale), max(1, round(source.duration * scale))
         if self._last_pts is None and self._output.format.name == "avi":
             self._origin = pts  # AVI starts at 0, and would hold the first frame to make up the difference.
-        pts -= self._origin
-        frame.pts = self._last_pts = pts if self._last_pts is None else max(pts, self._last_pts + 1)
-        frame.time_base = self._style.time_base
-        self._durations[frame.pts] = duration
+        self._last_pts = _after(self._last_pts, pts - self._origin)
+        self._times.append((self._last_pts, duration))
+        frame.time_base = clock = self._stream.codec_context.time_base
+        frame.pts = self._last_tick = _after(self._last_tick, round(self._last_pts * self._style.time_base / clock))
 
     def _mux(self, packets: list[av.Packet]) -> None:
         for packet in packets:
-            # Not every encoder passes durations on, and without the last one MP4 hides the last frame.
-            packet.duration = self._durations.pop(packet.pts, 0)
-            if self._tracks and packet.pts is not None:
-                self._tracks.copy_until(self._output, float(packet.pts * packet.time_base))
+            # Encoders may round times and drop durations, and without the last duration MP4 hides the last frame.
+            pts, packet.duration = self._times.popleft()
+            packet.pts, packet.dts, packet.time_base = pts, pts, self._style.time_base
+            if self._tracks:
+                self._tracks.copy_until(self._output, float(pts * self._style.time_base))
             self._output.mux(packet)
+
+
+def _after(last: int | None, wanted: int) -> int:
+    return wanted if last is None else max(wanted, last + 1)

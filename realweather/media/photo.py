@@ -24,7 +24,10 @@ from realweather.media.photo_formats import PHOTO_FORMATS, Metadata, PhotoFormat
 _READABLE = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF", "HEIF")
 _KEPT_INFO = ("icc_profile", "dpi", "comment", "gamma", "chromaticity", "nclx_profile")
 # What Pillow, libheif and OpenCV raise for a file that they cannot read or write.
-_CODEC_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError, cv2.error, struct.error)
+_CODEC_ERRORS = (
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, ArithmeticError),
+    *(ImageCms.PyCMSError, cv2.error, struct.error),
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def read_photo(path: str | Path) -> Photo:
         has_extras |= image.format == "HEIF" and getattr(image, "is_animated", False)
         samples = orientation.upright(_plain_samples(path, image) if samples is None else samples)
     alpha = samples[..., 3] if samples.shape[2] == 4 else None
-    return Photo(np.require(samples[..., :3], requirements="CW"), alpha, grey, black, metadata, has_extras)
+    return Photo(np.require(samples[..., :3], requirements=["C", "W"]), alpha, grey, black, metadata, has_extras)
 
 
 def _check_single_picture(path: Path, image: Image.Image) -> None:

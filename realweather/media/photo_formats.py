@@ -47,7 +47,7 @@ def _write_png(file: BinaryIO, samples: np.ndarray, mode: str, metadata: Metadat
     rows = samples.astype(samples.dtype.newbyteorder(">"), order="C", copy=False).view(np.uint8).reshape(height, -1)
     filtered = np.pad(rows, ((0, 0), (1, 0)), constant_values=2)  # Filter 2 stores each row less the one above.
     filtered[1:, 1:] -= rows[:-1]
-    # Photos have few long repeats, so looking for runs alone is as small as a full search and much quicker.
+    # Looking for runs alone is many times quicker than a full search, for a somewhat larger file.
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     for top in range(0, height, _ROWS_PER_STRIP):
         if data := compressor.compress(filtered[top : top + _ROWS_PER_STRIP].data):

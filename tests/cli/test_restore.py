@@ -53,7 +53,7 @@ def test_default_weights(command, loaded, tmp_path, arguments, weights):
 
 @pytest.mark.parametrize(("options", "gain"), [([], 0.5), (["--passes", "2"], 0.25), (["--strength", "0.5"], 0.75)])
 def test_options_reach_the_network(command, loaded, capsys, options, gain):
-    extras = ["--side-by-side", "both.jpg", "--weather-file", "w.json", "--plain", "--device", "cpu"]
+    extras = ["--side-by-side", "both.jpg", "--weather-file", "w.json", "--no-tune", "--device", "cpu", "--tile", "48"]
     assert command("in/[red]photo.png", "-o", "out.png", *extras, *options) == 0
     assert np.abs(read_rgb("out.png") - gain * picture()).max() <= 0.51
     with Image.open("both.jpg") as both:
