@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from realweather.cli import export, lmdb, restore, synthesize, test, train
+from realweather.cli import evaluate, export, lmdb, restore, synthesize, test, train
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(restore.restore)
+app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(synthesize.synthesize)
 app.command()(lmdb.lmdb)
