@@ -1,0 +1,10 @@
+# A small BasicVSR++, on the small ORCANet's data, schedule and flow estimator.
+extends: orcanet_small.yml
+network_g:
+  type: BasicVSRPlusPlusBaseline
+  mid_channels: 16
+  num_blocks: 4
+  deformable_groups: 2
+  head_channels: 16
+  flow: lucas_kanade
+  context: 2
