@@ -126,7 +126,6 @@ class _Checker:
         keys = common | {name: key for name, key in (keys_of(own) if own else {}).items() if name not in common}
         given = {name: value for name, value in given.items() if name not in schema.IDLE_DATASET_KEYS}
         checked = check_keys(given, keys, where, self.problems, others=own is None) if dataset else {}
-        checked.pop("phase", None)
         if where != "datasets.train":
             self.folder_name(checked, f"{where}.name")
         return checked
@@ -138,14 +137,15 @@ class _Checker:
             keys |= {name: Key() for name in given if name not in keys and _STOCK_PATH_KEY.fullmatch(name)}
         return check_keys(given, keys, "path", self.problems)
 
-    def train(self, given: Options, model: type) -> Options:
-        losses = {name: Key(schema.Section | None) for name in given if name.endswith("_opt")}
-        own = {"ema_decay": Key(schema.Fraction, 0)} if self.stock else keys_of(model.Options)  # type: ignore[attr-defined]
+    def train(self, given: Options, model: Any) -> Options:
+        names = [f"{name}_opt" for name in getattr(model, "loss_names", None) or ()]
+        losses = {name: Key(schema.Section | None, None) for name in names or given if name.endswith("_opt")}
+        own = {"ema_decay": Key(schema.Fraction, 0)} if self.stock else keys_of(model.Options)
         train = self.section(given, schema.Train, "train", losses | own)
         for name in losses:
             if train.get(name) is not None:
                 train[name] = self.typed(train[name], LOSS_REGISTRY, f"train.{name}")
-        if not any(given[name] for name in losses):
+        if not any(given[name] for name in given if name.endswith("_opt")):
             self.problems.append("train: no loss; add one, such as pixel_opt: {type: L1Loss}")
         if "optim_g" in train:
             only_adam = {"type": Key(Literal["Adam"], "Adam"), "lr": Key(float)} if self.stock else {}

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from realweather.data.draws import Draw
 from realweather.errors import RealWeatherError
 from realweather.host.recipes import Options
-from realweather.models.stopping import SIGNALS
+from realweather.models.stopping import SIGNALS, stop_if_asked
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class DrawBatches:
 
 
 class Feed:
-    """Stands in for BasicSR's loader and sampler, as a single epoch. `between` runs between iterations."""
+    """Stands in for BasicSR's loader and sampler, as a single epoch. `before` runs once the loop has started."""
 
-    def __init__(self, dataset: Any, opt: Options, between: Callable[[int], None]) -> None:
+    def __init__(self, dataset: Any, opt: Options, before: Callable[[], None]) -> None:
         options, start = opt["datasets"]["train"], opt["start"]
-        self.opt, self.between = opt, between
+        self.opt, self.before = opt, before
         self.batches = DrawBatches(
             seed=opt["manual_seed"],
             first=start["draws"],
@@ -68,19 +68,17 @@ class Feed:
 
     def __iter__(self) -> Iterator[Any]:
         first = self.opt["start"]["iter"] + 1
-        self.between(first - 1)
+        self.before()
         if not self.batches:
             return
         self._running = iter(self.loader)
         for iteration, batch in enumerate(self._running, first):
-            if isinstance(batch, RealWeatherError):
-                raise batch
+            stop_if_asked(batch if isinstance(batch, RealWeatherError) else None)
             # Dropout and the like then repeat after a resume, with no random state to store.
             seed = _seed_generators(self.opt["manual_seed"], iteration, self.opt["rank"], 1)
             if self.opt["num_gpu"]:
                 torch.cuda.manual_seed(seed)
             yield batch
-            self.between(iteration)
 
     def close(self) -> None:
         """Workers ignore SIGTERM, so Python would wait for them for ever at its exit."""
@@ -100,8 +98,8 @@ class _Drawn(Dataset):
                 return self.dataset[draw]
             _seed_generators(draw.seed, draw.number, 0, 2)
             return self.dataset[draw.index(len(self.dataset))]
-        except RealWeatherError as error:
-            return error  # Raised in a worker, it would come back wrapped in a traceback.
+        except (RealWeatherError, OSError) as error:
+            return RealWeatherError(str(error))  # Raised in a worker, it would come back wrapped in a traceback.
 
 
 def _collate(samples: list[Any]) -> Any:

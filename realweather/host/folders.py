@@ -1,16 +1,22 @@
 """A run's folders. What is in the way is moved aside, never deleted."""
 
 import shlex
+import socket
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import psutil
 from basicsr.utils import get_root_logger, get_time_str
 
+from realweather.errors import RealWeatherError
 from realweather.host.recipes import Options
 from realweather.host.resuming import Resume
 from realweather.host.yaml_text import dump_yaml
 from realweather.media.files import atomic_output
 from realweather.models.saving import numbered
+
+_OWNER = ".owner"
 
 
 def output_paths(root: Path, name: str, *, is_train: bool) -> dict[str, str]:
@@ -27,6 +33,21 @@ def output_paths(root: Path, name: str, *, is_train: bool) -> dict[str, str]:
     return {key: str(path) for key, path in paths.items()}
 
 
+def refuse_if_running(run: Path) -> None:
+    """A second run of the same name would move the folder from under the first."""
+    if not (run / _OWNER).exists():
+        return
+    owner = (run / _OWNER).read_text(encoding="utf-8-sig")
+    with suppress(psutil.Error, ValueError):
+        process = psutil.Process(int(owner.partition(" ")[0]))
+        if owner == _signature(process) != _signature(psutil.Process()) and process.status() != psutil.STATUS_ZOMBIE:
+            raise RealWeatherError(f"{run} is in use by process {process.pid}; stop that, or choose another name")
+
+
+def release(run: Path) -> None:
+    (run / _OWNER).unlink(missing_ok=True)
+
+
 def create_folders(opt: Options, resume: Resume | None, argv: list[str]) -> None:
     run = Path(opt["path"]["log"])
     if resume and resume.path.resolve().parents[1] == run.resolve():
@@ -39,6 +60,11 @@ def create_folders(opt: Options, resume: Resume | None, argv: list[str]) -> None
     header = "".join(f"# {line}\n" for line in f"The values used, from: {shlex.join(argv)}".splitlines())
     with atomic_output(run / "options.yml") as partial:
         partial.write_text(header + dump_yaml(opt["recipe"]), encoding="utf-8", errors="backslashreplace")
+    (run / _OWNER).write_text(_signature(psutil.Process()), encoding="utf-8")
+
+
+def _signature(process: psutil.Process) -> str:
+    return f"{process.pid} {process.create_time()} {socket.gethostname()}"
 
 
 def _clear_after(run: Path, iteration: int) -> None:

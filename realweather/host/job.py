@@ -11,7 +11,7 @@ from basicsr.utils.registry import DATASET_REGISTRY, MODEL_REGISTRY
 from torch import distributed
 
 from realweather.errors import RealWeatherError
-from realweather.host.folders import output_paths
+from realweather.host.folders import output_paths, refuse_if_running
 from realweather.host.recipes import Options
 from realweather.host.resuming import Resume, find_resume
 from realweather.host.stock import hosted
@@ -37,6 +37,7 @@ def build_job(recipe: Options, root: Path, *, is_train: bool, auto_resume: bool 
     if is_train:
         _fit_training_set(recipe, raw=ours)
     paths = output_paths(root, recipe["name"], is_train=is_train)
+    refuse_if_running(Path(paths["log"]))
     resume = find_resume(recipe, Path(paths["log"]), auto=auto_resume) if is_train else None
     opt = _basicsr_options(recipe, paths, resume) | {"is_train": is_train, "auto_resume": auto_resume, "num_gpu": gpus}
 
@@ -61,7 +62,7 @@ def build_job(recipe: Options, root: Path, *, is_train: bool, auto_resume: bool 
 def _fit_training_set(recipe: Options, *, raw: bool) -> None:
     """Our own sets leave the weather to our own models, and show the network the overview that it asks for."""
     options = recipe["datasets"]["train"]
-    if getattr(DATASET_REGISTRY.get(options["type"]), "takes_draws", False):
+    if getattr(DATASET_REGISTRY.get(options["type"]), "takes_draws", False) and "raw" in options:
         options["raw"] = raw
         if "overview_size" in options:
             options["overview_size"] = recipe["network_g"].get("overview_size") if raw else None
@@ -72,7 +73,7 @@ def _basicsr_options(recipe: Options, paths: dict[str, str], resume: Resume | No
     opt["rank"], opt["world_size"] = get_dist_info()
     for key, options in opt["datasets"].items():
         options |= {name: _expand_home(value) for name, value in options.items() if name.startswith("dataroot")}
-        options |= {"phase": key.split("_")[0], "scale": opt["scale"]}
+        options |= {"phase": key.split("_")[0], "scale": options.get("scale", opt["scale"])}
     opt["path"] = {key: _expand_home(value) for key, value in opt["path"].items()} | paths
     opt["root_path"] = str(Path(paths["log"]).parents[1])
     if "train" in opt:

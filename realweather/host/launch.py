@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ from basicsr.utils import get_root_logger
 from realweather.errors import RealWeatherError
 from realweather.host import recipes
 from realweather.host.checking import check_recipe
-from realweather.host.folders import create_folders
+from realweather.host.folders import create_folders, release
 from realweather.host.job import build_job
 from realweather.host.logs import held_log
 from realweather.host.patches import run_test_pipeline, run_train_pipeline
@@ -35,6 +36,8 @@ def main(command: Callable[[list[str], Path], None]) -> None:
         command(sys.argv[1:], Path.cwd())
     except (RealWeatherError, OSError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def load_recipe(
@@ -53,7 +56,7 @@ def load_recipe(
 def _launch(argv: list[str], root: Path, *, is_train: bool) -> None:
     arguments = _parser(is_train).parse_args(argv)
     cv2.setNumThreads(torch.get_num_threads())  # OpenCV does not read OMP_NUM_THREADS.
-    with held_log() as log:
+    with held_log() as log, ExitStack() as stack:
         recipe = load_recipe(arguments.opt, is_train=is_train, debug=arguments.debug, force=arguments.force_yml)
         gpus = gpus_for_this_process(recipe["num_gpu"], arguments.launcher)
         with process_group(arguments.launcher, recipe["dist_params"], cuda=gpus > 0):
@@ -61,6 +64,7 @@ def _launch(argv: list[str], root: Path, *, is_train: bool) -> None:
             wait_for_all()
             if job.opt["rank"] == 0:
                 create_folders(job.opt, job.resume, argv)
+                stack.callback(release, Path(job.opt["path"]["log"]))
             wait_for_all()
             (run_train_pipeline if is_train else run_test_pipeline)(job, log)
 

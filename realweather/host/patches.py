@@ -13,7 +13,8 @@ from realweather.host.feeding import Feed
 from realweather.host.job import Job
 from realweather.host.logs import Log, ProgressLogger
 from realweather.models.base import WeatherModel
-from realweather.models.stopping import StoppedError, deferred_signals, stop_if_asked
+from realweather.models.ranks import wait_for_all
+from realweather.models.stopping import StoppedError, deferred_signals
 
 
 def run_train_pipeline(job: Job, log: Log) -> None:
@@ -21,14 +22,14 @@ def run_train_pipeline(job: Job, log: Log) -> None:
     val_loaders = [DataLoader(dataset) for key, dataset in job.datasets.items() if key != "train"]
     start = opt["start"]["iter"]
 
-    def between_iterations(done: int) -> None:
-        if done == start > 0 and isinstance(model, WeatherModel) and val_loaders and done % opt["val"]["val_freq"] == 0:
-            for loader in val_loaders:  # The run may have died between this save and its validation.
-                model.validation(loader, done, board, opt["val"]["save_img"])
-        stop_if_asked()
+    def catch_up() -> None:
+        """The run may have died between its last save and that iteration's validation."""
+        if start and val_loaders and isinstance(model, WeatherModel) and start % opt["val"]["val_freq"] == 0:
+            for loader in val_loaders:
+                model.validation(loader, start, board, opt["val"]["save_img"])
 
     with ExitStack() as stack:
-        feed = stack.enter_context(closing(Feed(job.datasets["train"], opt, between_iterations)))
+        feed = stack.enter_context(closing(Feed(job.datasets["train"], opt, catch_up)))
         board = _open_tensorboard(job, stack)
         replacements = {
             "parse_options": lambda *_, **__: _parsed(job),
@@ -54,7 +55,8 @@ def run_train_pipeline(job: Job, log: Log) -> None:
         except StoppedError:
             if model.iteration > model.saved_iteration:
                 model.save(0, model.iteration)
-            get_root_logger().warning(f"Stopped and saved at iteration {model.iteration}. Continue with --auto_resume.")
+            get_root_logger().warning(f"Stopped after iteration {model.iteration}, from which --auto_resume continues.")
+            wait_for_all()  # Once one rank has gone, torchrun does not wait long for the one that saves.
             raise
 
 

@@ -41,7 +41,7 @@ class Acceleration:
         if self.channels_last:
             for parameter in network.parameters():
                 if parameter.ndim == 4:
-                    parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+                    parameter.data = parameter.data.to(memory_format=torch.channels_last)
         if self.compile:
             # Units of one class share a cache, with an entry for each shape and stage. Past 8, torch stops compiling.
             torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 128)

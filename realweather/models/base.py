@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from basicsr.losses import build_loss
@@ -41,6 +41,9 @@ Batch = dict[str, Any]
 @MODEL_REGISTRY.register()
 class WeatherModel(ResumableModel):
     """Trains any `RestorationNetwork` on the sum of its losses. A subclass overrides some of the first four methods."""
+
+    loss_names: ClassVar[tuple[str, ...] | None] = None
+    """The `train.<name>_opt` that `compute_losses` reads, so that others are refused. None takes any."""
 
     @dataclass(frozen=True)
     class Options:

@@ -15,7 +15,7 @@ _received: list[int] = []
 
 
 class StoppedError(RealWeatherError):
-    """The run was asked to stop before its end."""
+    """The run stops before its end, between two steps, so that it can be saved."""
 
 
 @contextmanager
@@ -35,10 +35,10 @@ def asked_to_stop() -> bool:
     return bool(_received)
 
 
-def stop_if_asked() -> None:
-    """Every rank must call this at the same point."""
-    if on_any(asked_to_stop()):
-        raise StoppedError("interrupted before the end; continue with --auto_resume")
+def stop_if_asked(fault: Exception | None = None) -> None:
+    """Stop all ranks if one was signalled or has a `fault`. Every rank must call this at the same point."""
+    if on_any(asked_to_stop() or fault is not None):
+        raise StoppedError(str(fault or "interrupted before the end; continue with --auto_resume"))
 
 
 def _note(number: int, _: FrameType | None) -> None:
