@@ -12,6 +12,7 @@ import numpy as np
 
 from realweather.data.frame_sources import Clip, require_size
 from realweather.errors import RealWeatherError
+from realweather.media.limits import check_pixels
 from realweather.media.video import frame_to_rgb
 
 if TYPE_CHECKING:
@@ -78,21 +79,23 @@ class VideoClip(Clip):
             return _Index(len(shown), {time: number for number, time in enumerate(in_order) if time in keys})
 
         with self._open() as (container, track):
-            return _Index(sum(1 for _ in _decode(container, track)), {})
-
-    @cached_property
-    def _track_number(self) -> int:
-        from realweather.media.decoding import open_video
-
-        with open_video(self.origin) as video:
-            return video.stream.index
+            length = sum(1 for _ in _decode(container, track))
+        if not length:
+            raise RealWeatherError(f"{self.origin}: the video has no frames")
+        return _Index(length, {})
 
     @contextmanager
     def _open(self) -> Iterator[tuple["InputContainer", "VideoStream"]]:
+        from av.stream import Disposition
+
         from realweather.media.decoding import open_container, reading
 
         with open_container(self.origin) as container, reading(self.origin):
-            track = next(stream for stream in container.streams.video if stream.index == self._track_number)
+            tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
+            if not tracks or tracks[0].codec_context is None:
+                raise RealWeatherError(f"{self.origin}: holds no video that can be decoded")
+            track = tracks[0]
+            check_pixels(self.origin, track.width, track.height)
             track.thread_type = "AUTO"
             yield container, track
 
