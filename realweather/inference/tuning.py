@@ -13,7 +13,7 @@ from realweather.archs.base import Restoration, RestorationNetwork
 from realweather.archs.view import View, unshared
 from realweather.errors import RealWeatherError
 
-# Compiling takes about a minute. A job that has run for twice that on one shape is likely to win it back.
+# Compiling takes about a minute. A job that has run for twice that on one size is likely to win it back.
 COMPILE_AFTER_SECONDS = 120.0
 
 
@@ -46,8 +46,9 @@ class TunedNetwork:
 
     def restore(self, frames: Tensor, view: View, **arguments: Any) -> Restoration:
         """As `RestorationNetwork.restore`."""
-        # Each shape is compiled apart, so each must earn it. Odd ones, such as a shot's last window, never do.
-        spent, start = self._seconds.get(frames.shape, 0.0), time.perf_counter()
+        # Each size is compiled apart, so each must earn it. Tiles never are: a compiler cannot follow the replay.
+        size = frames.shape[-2:]
+        spent, start = self._seconds.get(size, 0.0), time.perf_counter()
         self._compiled_now = self._compile_after is not None and spent >= self._compile_after and view.share is unshared
         # Not inference mode: a grid that the network caches now may later be used in training.
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
@@ -57,7 +58,7 @@ class TunedNetwork:
                 raise RealWeatherError(
                     f"{self.device} ran out of memory; set a smaller memory budget or tile"
                 ) from error
-        self._seconds[frames.shape] = spent + time.perf_counter() - start
+        self._seconds[size] = spent + time.perf_counter() - start
         return result
 
     def _switched(self, plain: Callable[..., Any], cuda_graphs: bool) -> Callable[..., Any]:
