@@ -3,7 +3,6 @@ extends: orcanet_small.yml
 network_g:
   type: BasicVSRPlusPlusBaseline
   mid_channels: 16
-  num_blocks: 4
   deformable_groups: 2
   head_channels: 16
   flow: lucas_kanade

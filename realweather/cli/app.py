@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from realweather.cli import evaluate, export, lmdb, restore, synthesize, test, train
+from realweather.cli import evaluate, export, lmdb, restore, synthesize, table, test, train
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 app.command()(restore.restore)
 app.command()(evaluate.evaluate)
+app.command()(table.table)
 app.command()(export.export)
 app.command()(synthesize.synthesize)
 app.command()(lmdb.lmdb)

@@ -54,6 +54,10 @@ def find_sequences(restored: Path, truth: Path | None) -> list[Sequence]:
     return videos + _by_folder(restored, ours, _partners(ours, theirs, restored, truth))
 
 
+def key_of(name: str) -> Key:
+    return Key(unicodedata.normalize("NFC", name))  # macOS spells accents another way.
+
+
 def scan(root: Path) -> dict[Key, Path]:
     """The images and videos at or below `root`, in natural order."""
     if not root.exists():
@@ -61,7 +65,7 @@ def scan(root: Path) -> dict[Key, Path]:
     found: dict[Key, Path] = {}
     for path in _walk(root, frozenset()):
         relative = path.relative_to(root if root.is_dir() else root.parent).with_suffix("")
-        key = Key(unicodedata.normalize("NFC", relative.as_posix()))
+        key = key_of(relative.as_posix())
         if found.setdefault(key, path) != path:
             raise RealWeatherError(f"{found[key]} and {path} have the same name; keep one")
     if not found:
@@ -163,5 +167,5 @@ def _place(files: list[Path]) -> Path:
     return files[0] if len(files) == 1 else files[0].parent
 
 
-def list_some(paths: list[Path], shown: int = 3) -> str:
+def list_some(paths: list[Path] | list[str], shown: int = 3) -> str:
     return ", ".join(map(str, paths[:shown])) + (f" and {len(paths) - shown} more" if len(paths) > shown else "")

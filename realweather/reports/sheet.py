@@ -26,10 +26,12 @@ MEASURES = {
     "niqe_std": ("NIQE std", 3),
     "severity_accuracy": ("Severity accuracy (%)", 2),
     "severity_std": ("Severity std", 2),
+    "ranking_accuracy": ("Ranking accuracy (%)", 2),
     "type_accuracy": ("Type accuracy (%)", 2),
     "first_psnr": ("PSNR, first quarter", 2),
     "last_psnr": ("PSNR, last quarter", 2),
     "seconds": ("Time (s)", 2),
+    "cpu_seconds": ("CPU time (s)", 2),
     "parameters": ("Parameters (M)", 2),
 }
 """Each measure's heading and number of decimals."""
@@ -57,21 +59,30 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """`decimals` is None for text."""
+    """`decimals` is None for text. `group` names the test set."""
 
     heading: str
     decimals: int | None = None
+    group: str = ""
 
     @classmethod
-    def of(cls, measure: str, prefix: str = "") -> "Column":
-        heading, decimals = MEASURES[measure]
-        return cls(f"{prefix} {heading}".strip(), decimals)
+    def of(cls, measure: str, group: str = "") -> "Column":
+        return cls(*MEASURES[measure], group)
 
-    def text(self, cell: Cell) -> str:
+    @property
+    def title(self) -> str:
+        return f"{self.group} {self.heading}".strip()
+
+    def texts(self, cells: list[Cell]) -> list[str]:
         if self.decimals is None:
-            return " ".join(str(cell.value or "").split())
-        ours = "-" if cell.value is None else f"{cell.value:.{self.decimals}f}"
-        return ours if cell.quoted is None else f"{ours} ({cell.quoted:g})"
+            return [" ".join(str(cell.value or "").split()) for cell in cells]
+        # Quoted figures keep the paper's number of decimals.
+        digits = max(len(str(cell.quoted).partition(".")[2]) for cell in cells)
+        return [
+            ("-" if cell.value is None else f"{cell.value:.{self.decimals}f}")
+            + ("" if cell.quoted is None else f" ({cell.quoted:.{digits}f})")
+            for cell in cells
+        ]
 
 
 @dataclass(frozen=True)
@@ -83,19 +94,22 @@ class Sheet:
 
     def lines(self) -> list[list[str]]:
         """The headings, then the rows, as text."""
-        body = [[column.text(cell) for column, cell in zip(self.columns, row, strict=True)] for row in self.rows]
-        return [[column.heading for column in self.columns], *body]
+        series = [[column.title, *column.texts(cells)] for column, cells in self._by_column()]
+        return [list(line) for line in zip(*series, strict=True)]
+
+    def _by_column(self) -> list[tuple[Column, list[Cell]]]:
+        return [(column, [row[index] for row in self.rows]) for index, column in enumerate(self.columns)]
 
     def print(self) -> None:
-        headings, *body = self.lines()
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-        for heading, column in zip(headings, self.columns, strict=True):
-            table.add_column(Text(heading), justify="left" if column.decimals is None else "right")
-        for line in body:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for column in self.columns:
+            heading = Text(f"{column.group}\n{column.heading}".strip())
+            table.add_column(heading, justify="left" if column.decimals is None else "right")
+        for line in self.lines()[1:]:
             table.add_row(*map(Text, line))
         # As wide as it needs to be: a figure cut short to fit the terminal would be a wrong one.
         console = Console(width=10_000, highlight=False)
-        console.print(Text(self.title, "bold"), table, *map(Text, self.notes), sep="\n")
+        console.print(Text(self.title, "bold"), table, *map(Text, self.notes), "", sep="\n")
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
@@ -113,11 +127,10 @@ class Sheet:
             return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
         series: list[list[Value]] = []
-        for index, column in enumerate(self.columns):
-            cells = [row[index] for row in self.rows]
-            series.append([column.heading, *(cell.value for cell in cells)])
+        for column, cells in self._by_column():
+            series.append([column.title, *(cell.value for cell in cells)])
             if any(cell.quoted is not None for cell in cells):
-                series.append([f"{column.heading}, quoted from the paper", *(cell.quoted for cell in cells)])
+                series.append([f"{column.title}, quoted from the paper", *(cell.quoted for cell in cells)])
         series.append(["Notes", " ".join(self.notes), *[None] * (len(self.rows) - 1)])
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in zip(*series, strict=True))

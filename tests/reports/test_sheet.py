@@ -13,7 +13,7 @@ SHEET = Sheet(
 
 def test_markdown_keeps_names_as_text():
     assert r"| =A1\|\<b\>\_50% \& co | 30.13 (29.47) |" in SHEET.markdown()
-    assert r"| \[other\] | - (28.5) |" in SHEET.markdown()
+    assert r"| \[other\] | - (28.50) |" in SHEET.markdown()
 
 
 def test_latex_keeps_names_as_text():

@@ -1,0 +1,1 @@
+"""The papers' tables, from data to Markdown, CSV and LaTeX."""

@@ -1,0 +1,218 @@
+import csv
+import os
+import re
+import shutil
+import signal
+
+import numpy as np
+import pytest
+from skimage import data
+from typer.testing import CliRunner
+
+from realweather import RealWeatherError
+from realweather.cli.app import app
+from realweather.host import launch
+from realweather.host.checking import check_recipe
+from realweather.host.recipes import differences
+from realweather.media.frames import read_rgb, write_rgb
+from realweather.models.orcanet import ORCANetModel
+from realweather.reports.evaluate import evaluate
+from realweather.reports.tables.accuracy import severity_accuracies
+from realweather.reports.tables.catalogue import RECIPE_OF, SCALES, TABLES
+from realweather.reports.tables.trainings import Trainings
+
+
+def table(*arguments):
+    return CliRunner().invoke(app, ["table", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def rows(path):
+    with path.open(encoding="utf-8") as file:
+        return {row["Method"]: row for row in csv.DictReader(file)}
+
+
+def trainings(scale, tmp_path, iterations=None, **places):
+    return Trainings(tmp_path, SCALES[scale], [], [], SCALES[scale].data | places, iterations)
+
+
+def write_clip(folder, frames=3):
+    for index in range(frames):
+        write_rgb(folder / f"{index}.png", data.astronaut()[100:148, 200 + index : 264 + index])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    table("orcanet-1", "--quick", "--iterations", 2, "-o", folder)
+    return folder
+
+
+@pytest.fixture
+def again(made, tmp_path, monkeypatch):
+    """Runs tables in a copy of the finished folder, where nothing may be trained."""
+    folder = shutil.copytree(made, tmp_path / "tables")
+    monkeypatch.setattr(launch, "train", lambda *_: pytest.fail("trained again"))
+    return folder, lambda *arguments: table("--quick", "--iterations", 2, "-o", folder, *arguments)
+
+
+def test_quick_table_has_our_figures_beside_the_papers(made):
+    found = rows(made / "orcanet-1.csv")
+    pairs = made / "data/davis-setting2"
+    assert float(found["Input"]["Built-in S2 PSNR"]) == pytest.approx(
+        evaluate(pairs / "lq", pairs / "gt", "orcanet")["psnr"]
+    )
+    assert found["ORCANet"]["Built-in S2 PSNR, quoted from the paper"] == "28.43"
+    assert found["PromptIR"]["Built-in S2 PSNR"] == ""
+    trained = [found[label] for label in ("NAFNet", "BasicVSR++", "ORCANet")]
+    assert len({row["Built-in S1 PSNR"] for row in [found["Input"], *trained]}) == 4
+    assert all(float(row["Parameters (M)"]) > 0.1 and float(row["Time (s)"]) > 0 for row in trained)
+    for suffix in (".md", ".tex"):
+        text = (made / f"orcanet-1{suffix}").read_text(encoding="utf-8")
+        assert "(28.43)" in text and "quoted from the paper" in text and "Scale: quick" in text
+
+
+def test_a_second_run_repeats_nothing_and_tables_share_trainings(again):
+    folder, run = again
+    before = (folder / "orcanet-1.csv").read_bytes()  # Times would differ if anything were measured again.
+    run("orcanet-1", "orcanet-2")
+    assert (folder / "orcanet-1.csv").read_bytes() == before
+    assert float(rows(folder / "orcanet-2.csv")["ORCANet"]["Built-in S5 Pooled PSNR"]) > 10
+
+
+def test_other_methods_join_as_folders_or_weights(again, tmp_path):
+    folder, run = again
+    results = shutil.copytree(folder / "data/davis-setting1/gt", tmp_path / "mine/davis-setting1")
+    weights = folder / "experiments/orcanet/models/net_g_latest.pth"
+    run("orcanet-1", "--method", f"promptir={results.parent}", "--weights", f"Copy={weights}")
+    found = rows(folder / "orcanet-1.csv")
+    assert [found["PromptIR"][f"Built-in S{setting} PSNR"] for setting in (1, 2)] == ["80.0", ""]
+    assert found["Copy"]["Built-in S1 PSNR"] == found["ORCANet"]["Built-in S1 PSNR"]
+
+    (results / "coffee/00003.png").unlink()
+    with pytest.raises(RealWeatherError, match="too few frames of coffee"):
+        run("orcanet-1", "--method", f"mine={results.parent}")
+    shutil.rmtree(results / "coffee")
+    with pytest.raises(RealWeatherError, match="has no result for coffee"):
+        run("orcanet-1", "--method", f"mine={results.parent}")
+
+
+def test_a_folder_never_mixes_two_runs(again, tmp_path):
+    folder, run = again
+    with pytest.raises(RealWeatherError, match=r"trained with another train\.total_iter: 2 -> 3"):
+        run("orcanet-1", "--iterations", 3)
+    with pytest.raises(RealWeatherError, match="made from other data"):
+        run("orcanet-1", "--davis", write_clip(tmp_path / "clip"))
+    (folder / "data/davis-setting1/contents.json").write_text('{"version": 2}')
+    with pytest.raises(RealWeatherError, match="format version 2"):
+        run("orcanet-1")
+
+
+def test_an_interrupted_training_continues_to_the_same_figures(made, tmp_path, monkeypatch):
+    compute, seen = ORCANetModel.compute_losses, []
+
+    def interrupt_once(model, batch, iteration):
+        seen.append(iteration)
+        if len(seen) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        return compute(model, batch, iteration)
+
+    monkeypatch.setattr(ORCANetModel, "compute_losses", interrupt_once)
+    folder = shutil.copytree(made, tmp_path / "tables", ignore=shutil.ignore_patterns("orcanet", "scores"))
+    with pytest.raises(RealWeatherError, match="run the same command"):
+        table("orcanet-1", "--quick", "--iterations", 2, "-o", folder)
+    table("orcanet-1", "--quick", "--iterations", 2, "-o", folder)
+    assert seen == [1, 2]
+    resumed, unbroken = (rows(root / "orcanet-1.csv")["ORCANet"]["Built-in S1 PSNR"] for root in (folder, made))
+    assert resumed == unbroken
+
+
+def test_utilityir_tables(tmp_path):
+    for name, photo in (("a", data.astronaut()), ("b", data.coffee())):
+        write_rgb(tmp_path / f"photos/{name}.png", photo[100:292, 100:292])
+        write_rgb(tmp_path / f"test_a/gt/{ord(name)}_clean.png", photo[:48, :48] // 2)
+        write_rgb(tmp_path / f"test_a/data/{ord(name)}_rain.png", photo[:48, :48] // 2 + 5)
+    places = ["--test-photos", tmp_path / "photos", "--raindrop", tmp_path / "test_a", "-o", tmp_path / "out"]
+    table("utilityir-1", "utilityir-3", "utilityir-severity", "--quick", "--iterations", 2, *places)
+    first, third, severity = (rows(tmp_path / f"out/utilityir-{name}.csv") for name in (1, 3, "severity"))
+    assert float(first["Input"]["Raindrop PSNR"]) == pytest.approx(20 * np.log10(255 / 5))
+    worst = "Synthetic rain+haze+snow Worst NIQE"
+    assert float(third["Ground truth"][worst]) == pytest.approx(evaluate(tmp_path / "photos")["niqe_max"])
+    assert third["UtilityIR, one pass"][worst] != third["UtilityIR, two passes"][worst]
+    assert 0 <= float(severity["UtilityIR"]["Severity accuracy (%)"]) <= 100
+
+
+def test_long_clips_are_played_back_and_forth(tmp_path):
+    clip = write_clip(tmp_path / "clip")
+    table("orcanet-prompt", "--quick", "--data-only", "--davis", clip, "-o", tmp_path / "out")
+    frames = sorted((tmp_path / "out/data/davis-setting4-long/gt/clip").iterdir())
+    for frame, source in zip(frames, [0, 1, 2, 1] * 6, strict=True):
+        assert np.array_equal(read_rgb(frame), read_rgb(clip / f"{source}.png"))
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["data"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["table-9"], "unknown table 'table-9'"),
+        (["all"], r"(?s)datasets/MOT17 does not exist.*--davis.*--raindrop"),
+        (["orcanet-3", "--quick", "--train-clips", "nowhere"], "nowhere does not exist"),
+        (["orcanet-3", "--quick", "--train-clips", "clips", "--davis", "clips/a"], "both trained on and tested on"),
+        (["orcanet-3", "--quick", "--method", "mine=clips"], "clips: expected a folder of results for some of davis-"),
+        (["orcanet-3", "--quick", "--method", "clips"], "expected a name, =, and a path"),
+        (["orcanet-3", "--quick", "--weights", "orcanet=lost.pth"], "lost.pth"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    write_clip(tmp_path / "clips/a")
+    with pytest.raises(RealWeatherError, match=message):
+        table(*arguments)
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_rows_have_sound_recipes_with_equal_data_and_budget(tmp_path, scale):
+    recipes = {method: trainings(scale, tmp_path).recipe(method) for method in RECIPE_OF}
+    for method, recipe in recipes.items():
+        check_recipe(recipe, is_train=True, source=method)
+        full = "utilityir" if method.startswith("utilityir") else "orcanet"
+        changes = [change for change in differences(recipes[full], recipe) if not change.startswith("name")]
+        assert bool(changes) == (method != full)
+        assert all(
+            change.startswith(("network_g", "train.severity_opt", "train.contrastive_opt")) for change in changes
+        )
+    weights = {
+        recipes[name]["train"]["severity_opt"].get("loss_weight", 0.75) for name in ("utilityir", "utilityir-cl-mrl")
+    }
+    assert len(weights) == 1
+
+
+def test_a_smaller_budget_keeps_the_schedules_shape(tmp_path):
+    shortened = trainings("paper", tmp_path, iterations=945, davis="elsewhere")
+    assert shortened.stops("utilityir") == [540, 945]
+    assert shortened.stops("utilityir", first_stage=True) == [540]
+    assert [point[0] for point in shortened.recipe("utilityir")["train"]["scheduler"]["points"]] == [
+        0,
+        243,
+        540,
+        541,
+        945,
+    ]
+    assert shortened.recipe("orcanet")["datasets"]["train"]["dataroot_gt"] == ["elsewhere", "datasets/MOT17"]
+
+
+def test_severity_accuracy_counts_pairs_without_loss():
+    truths, types = [0.2, 0.5, 0.3, 0.4], ["snow", "snow", "rain", "rain"]
+    assert severity_accuracies([1.2, 1.55, 7.3, 7.4], truths, types).tolist() == [1] * 10
+    assert severity_accuracies([1.2, 1.57, 7.3, 7.4], truths, types).tolist() == [0.5] * 10  # Past the margin.
+    assert severity_accuracies([1.5, 1.2, 7.4, 7.39], truths, types).tolist() == [0] * 10
+
+
+def test_quoted_figures_are_in_the_papers(shared):
+    for one in TABLES.values():
+        text = (shared / "papers" / f"{one.name.split('-')[0]}.txt").read_text(encoding="utf-8")
+        lines = [list(map(float, re.findall(r"\d+\.\d+", line))) for line in text.splitlines()]
+        for row in one.rows:
+            figures = [value for value in (*one.quoted(row).values(), row.seconds, row.parameters) if value]
+            assert any(line[len(line) - len(figures) :] == figures for line in lines), (one.name, row.label)
