@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-
 # Corrections are small beside features. Scaled down, a light network's last layer stops shaking them at every step.
 CORRECTION_SCALE = 0.2
 

@@ -11,7 +11,7 @@ from realweather.synthesis.depth import PRIOR_SIZE, ground_plane
 from realweather.synthesis.styles import Dice
 
 # Overviews are filmed from a copy this many times smaller, as OpenCV's warps do not average.
-THUMBNAIL_STEP = 6
+THUMBNAIL_STEP = 3
 
 
 @dataclass(frozen=True)

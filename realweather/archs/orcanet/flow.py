@@ -70,42 +70,53 @@ class SpyNetFlow(SpyNet):
 
 
 class LucasKanadeFlow(nn.Module):
-    """Coarse-to-fine Lucas-Kanade: no weights, so no licence and no training, at a hundredth of SPyNet's cost."""
+    """Robust coarse-to-fine Lucas-Kanade: no weights, so no licence and no training, and far cheaper than SPyNet."""
 
-    MAX_LEVELS = 4
-    WINDOW = 7
-    # Keeps flat regions, where any motion fits, at the coarser level's flow.
-    DAMPING = 2e-5
+    MAX_LEVELS = 5
+    # Wide windows, as a narrow one locks on to passing particles.
+    WINDOW = 17
+    # Differences in brightness beyond this are more likely weather than motion.
+    TOLERANCE = 0.015
+    # Keeps flat regions, where any motion fits, at their neighbours' flow.
+    DAMPING = 1e-5
 
     def shrink(self, frames: Tensor) -> Tensor:
-        # Rain and snow are bright, so local minima follow the scene and not the weather.
-        return -F.max_pool2d(-F.avg_pool2d(frames.detach().mean(dim=1, keepdim=True), 2), 2)
+        """Grey at half size. Rain and snow are bright, so local minima follow the scene and not the weather."""
+        grey = F.pad(F.avg_pool2d(frames.detach().mean(dim=1, keepdim=True), 2), (1, 1, 1, 1), mode="replicate")
+        rows = torch.minimum(torch.minimum(grey[..., :-2, :], grey[..., 1:-1, :]), grey[..., 2:, :])
+        return _window_mean(torch.minimum(torch.minimum(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:]), 3)
 
     def forward(self, reference: Tensor, other: Tensor) -> Tensor:
+        """Flow at half the size of the shrunken frames."""
         height, width = reference.shape[-2:]
         levels = min(self.MAX_LEVELS, max(1, (min(height, width) // 8).bit_length()))
         references, others = (_pyramid(pad_to_multiple(x, 2 ** (levels - 1)), levels) for x in (reference, other))
         flow = torch.zeros_like(references[0]).repeat(1, 2, 1, 1)
-        with torch.autocast(reference.device.type, enabled=False):
-            for level in range(levels):
-                flow = self._refine(references[level], others[level], scale_flow(flow, 2) if level else flow)
-        return flow[..., :height, :width]
+        for level in range(levels):
+            flow = scale_flow(flow, 2) if level else flow
+            coarseness = levels - 1 - level
+            for _ in range(2 if coarseness else 1):
+                flow = self._refine(references[level], others[level], flow, self.TOLERANCE * 1.5**coarseness)
+        return F.avg_pool2d(flow[..., :height, :width], 2) / 2
 
-    def _refine(self, reference: Tensor, other: Tensor, flow: Tensor) -> Tensor:
+    def _refine(self, reference: Tensor, other: Tensor, flow: Tensor, tolerance: float) -> Tensor:
+        """Solve each window's weighted least squares for the whole flow, linearised at the present one."""
         padded = F.pad(reference, (1, 1, 1, 1), mode="replicate")
         dx = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2
         dy = (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2
-        xx, xy, yy = self._window_mean(torch.cat([dx * dx, dx * dy, dy * dy], dim=1)).split(1, dim=1)
+        error = reference - warp(other, flow)
+        weight = 1 / (1 + (error / tolerance).square())
+        target = error + dx * flow[:, :1] + dy * flow[:, 1:]
+        normal = weight * torch.cat([dx * dx, dx * dy, dy * dy], dim=1)
+        moments = torch.cat([dx, dy], dim=1) * (weight * target) + self.DAMPING * flow
+        xx, xy, yy, x, y = _window_mean(torch.cat([normal, moments], dim=1), self.WINDOW).split(1, dim=1)
         xx, yy = xx + self.DAMPING, yy + self.DAMPING
-        determinant = xx * yy - xy * xy
-        for _ in range(2):
-            error = reference - warp(other, flow)
-            x, y = self._window_mean(torch.cat([dx * error, dy * error], dim=1)).split(1, dim=1)
-            step = torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / determinant
-            flow = self._window_mean(flow + step.clamp(-1, 1))
-        return flow
+        return torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / (xx * yy - xy * xy)
 
-    def _window_mean(self, maps: Tensor) -> Tensor:
-        channels = maps.shape[1]
-        box = maps.new_full((channels, 1, self.WINDOW, self.WINDOW), self.WINDOW**-2)
-        return F.conv2d(F.pad(maps, (self.WINDOW // 2,) * 4, mode="replicate"), box, groups=channels)
+
+def _window_mean(maps: Tensor, size: int) -> Tensor:
+    channels = maps.shape[1]
+    line = maps.new_full((channels, 1, size, 1), 1 / size)
+    with torch.autocast(maps.device.type, enabled=False):
+        padded = F.pad(maps, (size // 2,) * 4, mode="replicate")
+        return F.conv2d(F.conv2d(padded, line, groups=channels), line.mT, groups=channels)

@@ -227,7 +227,7 @@ class ORCANet(RestorationNetwork):
         start = 0 if state else 1
         references = torch.cat([small[:, start:], small[:, :-1]], dim=1)
         others = torch.cat([_previous(small, first)[:, start:], small[:, 1:]], dim=1)
-        still = small.new_zeros(batch, 1, 2, *small.shape[-2:])
+        still = frames.new_zeros(batch, 1, 2, *(side // FEATURE_STRIDE for side in frames.shape[-2:]))
         flows = still[:, :0]
         if references.shape[1]:
             flows = self.flow(references.flatten(0, 1), others.flatten(0, 1)).unflatten(0, (batch, -1))
