@@ -42,7 +42,7 @@ def place(table: Tensor, canvas: Canvas, size: tuple[int, int], thinning: int = 
     """The particles of a table (N, columns) that touch arrays of `size` pixels.
 
     Particle k exists while f(t) times the frame's area exceeds k, and fades as the two meet. One that leaves the
-    frame comes back as a new one on the other side. `thinning` draws every n-th, n times as opaque, for overviews.
+    frame comes back as a new one on the other side. `thinning` draws only every n-th, for overviews.
     """
     style = Particles(*table.T.contiguous())
     population = style.density * canvas.height * canvas.width / (SHORT_SIDE**2 * thinning)
@@ -93,7 +93,7 @@ def place(table: Tensor, canvas: Canvas, size: tuple[int, int], thinning: int = 
     # A sprite under a pixel wide is drawn a pixel wide and fainter, which keeps its light and avoids aliasing.
     true_x, true_y, half_length = radius * scale_x, radius * scale_y, half_length * scale_y
     radius_x, radius_y = true_x.clamp(min=1), true_y.clamp(min=1)
-    opacity = opacity * thinning * true_x / radius_x * (half_length + true_y) / (half_length + radius_y)
+    opacity = opacity * true_x / radius_x * (half_length + true_y) / (half_length + radius_y)
     return Sprites(
         frame,
         x,

@@ -38,8 +38,9 @@ def add_weather(clean: Tensor, depth: Tensor, weather: Weather, canvas: Canvas, 
         style = Particles(*weather[name].T[..., None, None, None])
         if style.density.any():
             opacity = splat(place(weather[name], canvas, size, thinning), depth)
-            if thinning > 1:  # Fewer, stronger particles have the right mean but too much grain.
-                opacity = torch.lerp(opacity.mean(dim=3, keepdim=True), opacity, 1 / thinning**0.5)
+            if thinning > 1:  # n times the particles would have n times the mean and √n times the grain.
+                mean = opacity.mean(dim=3, keepdim=True)
+                opacity = (thinning * mean + thinning**0.5 * (opacity - mean)).clamp(0, 1)
             frames = torch.addcmul(opacity * style.brightness, frames, 1 - opacity * (1 - style.additive))  # Eq. 6
     frames = hazed(frames, haze.beta * haze.over).clamp(0, 1)
 
