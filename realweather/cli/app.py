@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from realweather.cli import evaluate, export, lmdb, restore, synthesize, table, test, train
+from realweather.cli import analyze, demo, evaluate, export, lmdb, restore, synthesize, table, test, train
 from realweather.errors import RealWeatherError
 
 app = typer.Typer(
@@ -16,9 +16,11 @@ app = typer.Typer(
 app.command()(restore.restore)
 app.command()(evaluate.evaluate)
 app.command()(table.table)
+app.command()(analyze.analyze)
 app.command()(export.export)
 app.command()(synthesize.synthesize)
 app.command()(lmdb.lmdb)
+app.command()(demo.demo)
 app.command(context_settings=train.PASS_THROUGH)(train.train)
 app.command(context_settings=train.PASS_THROUGH)(test.test)
 

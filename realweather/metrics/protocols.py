@@ -63,7 +63,7 @@ class Protocol:
 
     def ssim(self, restored: np.ndarray, truth: np.ndarray) -> float:
         planes = zip(*map(cv2.split, _channels_of_pair(self.ssim_channels, restored, truth)), strict=True)
-        return float(np.mean([ssim(*pair, self.window, nonnegative=self.nonnegative) for pair in planes]))
+        return float(np.mean([ssim(ours, true, self.window, nonnegative=self.nonnegative) for ours, true in planes]))
 
 
 def _channels_of_pair(channels: Channels, restored: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -37,7 +37,8 @@ class Sequence:
             if ours is None or (truth is None and self.truth):
                 short, long = (self.restored, self.truth) if ours is None else (self.truth, self.restored)
                 raise RealWeatherError(f"{_place(short)} has {count} frames, but {_place(long)} has more")
-            yield *ours, truth[1] if truth else None
+            name, pixels = ours
+            yield name, pixels, truth[1] if truth else None
 
 
 def find_sequences(restored: Path, truth: Path | None) -> list[Sequence]:
@@ -48,8 +49,8 @@ def find_sequences(restored: Path, truth: Path | None) -> list[Sequence]:
         return videos + _by_folder(restored, {key: path for key, path in ours.items() if is_image(path)}, {})
     theirs = scan(truth)
     if restored.is_file() or truth.is_file():
-        sides = [_one_sequence(root, files) for root, files in ((restored, ours), (truth, theirs))]
-        return [Sequence(restored.stem, *sides, is_clip=is_video(restored) or is_video(truth))]
+        is_clip = is_video(restored) or is_video(truth)
+        return [Sequence(restored.stem, _one_sequence(restored, ours), _one_sequence(truth, theirs), is_clip)]
     videos = _take_videos(ours, theirs)
     return videos + _by_folder(restored, ours, _partners(ours, theirs, restored, truth))
 

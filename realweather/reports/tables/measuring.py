@@ -42,7 +42,7 @@ class SavedResults:
     def __init__(self, folder: Path, names: list[str]) -> None:
         self.files: dict[str, list[Path]] = defaultdict(list)
         wanted = {key_of(name): name for name in names}
-        extra = []
+        extra: list[Path] = []
         for key, path in scan(folder).items():
             name = wanted.get(key) or (None if is_video(path) else wanted.get(key.parent))
             (self.files[name] if name else extra).append(path)

@@ -1,0 +1,1 @@
+"""The papers' figures for a checkpoint, on one self-contained page."""
