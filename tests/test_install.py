@@ -110,7 +110,7 @@ def test_an_editable_install_is_quiet_and_finds_the_recipes(tmp_path, project):
     assert set(re.findall(r"Warning: (.*)", log)) <= {"Editable installation."}
     find = f"import site; site.addsitedir({str(target)!r}); from realweather.host.recipes import find_recipe as find"
     # -S keeps the checkout's own editable install out; the libraries come in by PYTHONPATH.
-    libraries = os.pathsep.join(path for path in sys.path if path.endswith("-packages"))
+    libraries = os.pathsep.join([str(target), *(path for path in sys.path if path.endswith("-packages"))])
     code = f"{find}; print(find('test/orcanet_seud'))"
     printed = run(sys.executable, "-S", "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": libraries})
     assert Path(printed.splitlines()[-1]) == project / "options" / "test" / "orcanet_seud.yml"

@@ -9,6 +9,8 @@ from typing import Any
 from realweather.media.files import atomic_output
 
 VERSION = 1
+# Longer lists are learned features, which mean nothing outside the network.
+_LONGEST_LIST = 4
 
 
 @contextmanager
@@ -21,6 +23,7 @@ def weather_writer(path: Path | None, source: Path) -> Iterator[Callable[[dict[s
 
     def append(record: dict[str, Any]) -> None:
         nonlocal count
+        record = {k: v for k, v in record.items() if not isinstance(v, list) or len(v) <= _LONGEST_LIST}
         file.write(("," if count else "") + "\n  " + json.dumps({"frame": count, **record}))
         count += 1
 

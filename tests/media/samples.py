@@ -27,7 +27,9 @@ class Pointwise(RestorationNetwork):
 
     def restore(self, frames, view=None, *, state=None, keep=None):
         frames = frames[:, :keep]
-        return Restoration(self.change(frames), {"beta": frames.mean((2, 3, 4))})
+        return Restoration(
+            self.change(frames), {"beta": frames.mean((2, 3, 4)), "feature": frames.new_zeros(*frames.shape[:2], 32)}
+        )
 
 
 def invert(frames):
