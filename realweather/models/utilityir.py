@@ -14,12 +14,13 @@ from realweather.models.base import WeatherModel
 from realweather.models.haze_terms import haze_terms
 
 FIDELITY_LOSSES = ("pixel", "ssim")
-LOSSES = (*FIDELITY_LOSSES, "perceptual", "severity", "contrastive", "beta", "haze")
 
 
 @MODEL_REGISTRY.register()
 class UtilityIRModel(WeatherModel):
     """Eq. 9, from `pixel_opt`, `ssim_opt`, `perceptual_opt`, `severity_opt` and `contrastive_opt`."""
+
+    loss_names = (*FIDELITY_LOSSES, "perceptual", "severity", "contrastive", "beta", "haze")
 
     @dataclass(frozen=True)
     class Options:
@@ -31,8 +32,6 @@ class UtilityIRModel(WeatherModel):
         if not self.is_train:
             return
         data = opt["datasets"]["train"]
-        if unknown := sorted(self.losses.keys() - set(LOSSES)):
-            raise RealWeatherError(f"train.{unknown[0]}_opt: UtilityIRModel takes {'_opt, '.join(LOSSES)}_opt")
         if not self.losses.keys() & set(FIDELITY_LOSSES):
             raise RealWeatherError("train: UtilityIRModel needs pixel_opt or ssim_opt")
         if not data.get("raw"):

@@ -213,3 +213,10 @@ def test_synthetic_evaluation_depends_on_the_seed_and_the_photo_alone(tmp_path):
     assert torch.equal(pairs(build(**options))[1].lq, alone.lq)
     assert not torch.equal(pairs(build(**options, seed=1))[1].lq, alone.lq)
     assert len(build(**options, max_images=1)) == 1
+
+
+def test_short_side_shrinks_larger_photos_only(tmp_path):
+    save(tmp_path / "large.png", size=(64, 96))
+    save(tmp_path / "small.png", size=(24, 16))
+    found = pairs(build(dataroot_gt=str(tmp_path), types=["snow"], short_side=32))
+    assert [pair.gt.shape[1:] for pair in found] == [(32, 48), (24, 16)]

@@ -46,7 +46,7 @@ class DegradationEncoder(nn.Module):
                 nn.init.zeros_(layer.get_parameter("bias"))
         with torch.no_grad():
             for parameter in last.parameters():
-                parameter /= score_gain
+                parameter.div_(score_gain)
 
     def forward(self, inputs: Tensor, share: Share) -> Degradation:
         features, levels = self.stem(inputs), []

@@ -1,0 +1,55 @@
+# A few CPU minutes of UtilityIR on synthetic weather. docs/utilityir.md has the figures.
+name: utilityir_small
+model_type: UtilityIRModel
+manual_seed: 0
+
+datasets:
+  train:
+    name: photos
+    type: AllWeatherDataset
+    dataroot_gt: [datasets/clean/photos/cid22, datasets/clean/photos/clic2025, datasets/clean/photos/gb82]
+    types: [drops, rain+haze, snow]
+    short_side: 256  # In larger photos, many crops miss the drops that their label names.
+    gt_size: 96
+    batch_size_per_gpu: 6
+    num_worker_per_gpu: 0
+  val:
+    name: kodak
+    type: AllWeatherDataset
+    dataroot_gt: datasets/clean/photos/kodak
+    short_side: 256
+
+network_g:
+  type: UtilityIR
+  layout: light
+  width: 16
+  residual_blocks: 2
+  reconstruction_blocks: 1
+
+train:
+  total_iter: 2500
+  warmup_iter: 50
+  ema_decay: 0.99
+  clip_grad_norm: 1
+  optim_g: {type: Muon, lr: 3.0e-3, betas: [0.9, 0.99], weight_decay: 0.01}
+  scheduler: {type: CosineAnnealingRestartLR, eta_min: 1.0e-5}
+  pixel_opt: {type: LogMSELoss, loss_weight: 1}
+  severity_opt: {type: MQRLoss, loss_weight: 2, margin: 0.02}
+  contrastive_opt: {type: WeatherContrastiveLoss, loss_weight: 0.5, temperature: 0.2, pooled: true}
+
+speed: {compile: false}
+
+val:
+  val_freq: 2500
+  metrics:
+    psnr: {type: realweather_psnr}
+
+logger:
+  print_freq: 100
+  save_checkpoint_freq: 1000
+  use_tb_logger: false
+
+debug:
+  datasets:
+    train: {dataroot_gt: builtin, gt_size: 32, batch_size_per_gpu: 2}
+    val: {name: builtin, dataroot_gt: builtin, types: [snow], max_images: 1}
