@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from realweather.inference.files import DEFAULT_WEIGHTS, restore_path
+from realweather.inference.memory import keep_freed_memory
 from realweather.inference.restorer import Restorer
 from realweather.media.progress import progress_bar
 
@@ -59,6 +60,8 @@ def restore(
             cuda_graphs=cuda_graphs,
         )
 
+    if not no_tune:
+        keep_freed_memory()
     with warnings.catch_warnings(), progress_bar() as progress:
         # Pillow warns of large and damaged files, for which we have errors of our own.
         warnings.filterwarnings("ignore", module="PIL")

@@ -81,7 +81,7 @@ class VideoReader:
         for stream in container.streams:
             stream.discard = Discard.default if stream is self.stream else Discard.all
         self.stream.thread_type = "AUTO"
-        frames = self._decode(container)
+        frames = _decode(path, container, self.stream)
         first = next(frames, None)
         if first is None:
             raise RealWeatherError(f"{path}: has no frames")
@@ -108,20 +108,23 @@ class VideoReader:
                 frame.duration = frame.duration or step
                 yield Picture(to_rgb(frame, self.style), frame)
 
-    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        warned = False
-        with reading(self.path):
-            for packet in container.demux(self.stream):
-                # Broadcasts lose packets now and then. Anywhere else, a short packet is the end of a cut file.
-                if packet.is_corrupt and container.format.name != "mpegts":
-                    raise RealWeatherError(f"{self.path}: truncated")
-                if not packet.size and packet.dts is not None:
-                    continue  # A dropped frame, which the decoder would take for the end.
-                for frame in packet.decode():
-                    if frame.is_corrupt and not warned:
-                        logger.warning("%s: has damaged frames, which are restored as they decode", self.path)
-                        warned = True
-                    yield frame
+
+def _decode(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    # Not a method: a generator that held its reader would keep the decoder's threads until a garbage collection, and
+    # a forked process hangs when it collects those.
+    warned = False
+    with reading(path):
+        for packet in container.demux(stream):
+            # Broadcasts lose packets now and then. Anywhere else, a short packet is the end of a cut file.
+            if packet.is_corrupt and container.format.name != "mpegts":
+                raise RealWeatherError(f"{path}: truncated")
+            if not packet.size and packet.dts is not None:
+                continue  # A dropped frame, which the decoder would take for the end.
+            for frame in packet.decode():
+                if frame.is_corrupt and not warned:
+                    logger.warning("%s: has damaged frames, which are restored as they decode", path)
+                    warned = True
+                yield frame
 
 
 def check_no_jump(path: Path, seconds_back: Fraction) -> None:

@@ -1,10 +1,12 @@
 """What a restored video keeps of its pictures."""
 
+import gc
 import struct
 from fractions import Fraction
 
 import av
 import numpy as np
+import psutil
 import pytest
 from av.codec.context import Flags
 from PIL import Image
@@ -245,6 +247,21 @@ def test_data_that_a_phone_appends_is_not_truncation(tmp_path):
     source = make_video(tmp_path / "in.mp4")
     source.write_bytes(source.read_bytes() + b"Some maker's own trailer")
     assert len(list(read_frames(source))) == 10
+
+
+def test_an_unfinished_read_leaves_no_decoder_threads(tmp_path):
+    def threads():
+        return {thread.id for thread in psutil.Process().threads()}
+
+    source = make_video(tmp_path / "in.mp4")
+    list(read_frames(source))  # Starts the libraries' lasting threads.
+    before = threads()
+    gc.disable()
+    try:
+        next(read_frames(source))
+        assert threads() <= before
+    finally:
+        gc.enable()
 
 
 def test_written_frames_read_back(tmp_path):
