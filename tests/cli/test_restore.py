@@ -20,6 +20,8 @@ def command(monkeypatch, tmp_path):
             main()
         return stop.value.code
 
+    # It would change the allocator for every later test.
+    monkeypatch.setattr("realweather.cli.restore.keep_freed_memory", lambda: None)
     monkeypatch.chdir(tmp_path)
     write_rgb(tmp_path / "in" / "[red]photo.png", picture())
     return run
