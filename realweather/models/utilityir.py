@@ -18,7 +18,7 @@ FIDELITY_LOSSES = ("pixel", "ssim")
 
 @MODEL_REGISTRY.register()
 class UtilityIRModel(WeatherModel):
-    """Eq. 9, from `pixel_opt`, `ssim_opt`, `perceptual_opt`, `severity_opt` and `contrastive_opt`."""
+    """Trains UtilityIR on Eq. 9."""
 
     loss_names = (*FIDELITY_LOSSES, "perceptual", "severity", "contrastive", "beta", "haze")
 
