@@ -123,7 +123,7 @@ def _davis_split(store: Store, names: list[str], base: str, split: str) -> set[s
 
 
 def _builtin(split: Split) -> list[Clip]:
-    clips = {}
+    clips: dict[str, Any] = {}
     if split in ("train", "all"):
         clips |= builtin_clips("train")
     if split != "train":

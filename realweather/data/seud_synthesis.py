@@ -117,7 +117,8 @@ def synthesize(
             bar.update(task, description=footage.gt.name)
             target = ClipOutput(output, footage.gt.name)
             with target.replacing() as paths:
-                depth = estimator and estimator.distances(counted(footage.gt.stream(footage.frames)), target.staging)
+                frames = counted(footage.gt.stream(footage.frames))
+                depth = estimator.distances(frames, target.staging) if estimator else None
                 _write_clip(footage, recipe, depth, paths, device, partial(bar.advance, task))
     return len(pending), len(found) - len(pending)
 
