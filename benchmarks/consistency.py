@@ -119,7 +119,7 @@ def tuning(trial: Trial) -> Figures:
 def video(trial: Trial) -> Figures:
     """What restoring the frames together gains over restoring each alone."""
     restorer, figures = trial.restorer(), {}
-    alone = [restorer(frame) for frame in trial.degraded]
+    alone = np.stack([restorer(frame) for frame in trial.degraded])
     for name, frames in [("input", trial.degraded), ("frame_by_frame", alone), ("video", trial.restored)]:
         scores = SequenceScores(RGB, is_clip=True)
         for frame, truth in zip(frames, trial.clean, strict=True):

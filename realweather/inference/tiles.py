@@ -20,7 +20,9 @@ from realweather.inference.pixels import gather
 T = TypeVar("T")
 
 FEATHER = 16
-SURVEY_BAND = 64
+# Few wide bands misjudge haze, which varies across the frame; very narrow ones are mostly seams.
+SURVEY_BANDS = 12
+NARROWEST_BAND = 32
 LARGEST_SURVEY_SIDE = 768
 
 
@@ -87,7 +89,7 @@ def _bands(length: int, side: int, multiple: int) -> list[slice]:
     """One band from the middle of each of several equal parts of `length`, `side` pixels at most in all."""
     if length <= side:
         return [slice(0, length)]
-    width = min(round_up(SURVEY_BAND, multiple), side // multiple * multiple)
+    width = max(side // SURVEY_BANDS // multiple * multiple, round_up(NARROWEST_BAND, multiple))
     count = side // width
     starts = [int((index + 0.5) * length / count - width / 2) // multiple * multiple for index in range(count)]
     return [slice(start, start + width) for start in starts]

@@ -52,5 +52,7 @@ def _arrived(number: int, frame: Frame, copied: torch.cuda.Event | None) -> Rest
         copied.synchronize()
     if not all(values.isfinite().all() for values in (frame.checksum, *frame.weather.values())):
         raise RealWeatherError(f"frame {number}: the network's result is not finite; its weights may be damaged")
-    weather = {name: (values.flatten() if values.ndim else values).tolist() for name, values in frame.weather.items()}
+    weather = {
+        name: values.flatten().tolist() if values.ndim else float(values) for name, values in frame.weather.items()
+    }
     return RestoredFrame(frame.pixels, weather)
