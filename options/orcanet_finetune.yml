@@ -1,0 +1,23 @@
+# Adapts the bundled video weights to your own scenes. Put clean clips in datasets/mine.
+# With degraded and clean pairs of real weather, add dataroot_lq.
+extends: orcanet_lite.yml
+
+datasets:
+  train:
+    name: mine
+    type: SEUDDataset
+    dataroot_gt: datasets/mine
+    setting: [wide, wide, 5]
+    num_frame: 4
+    gt_size: 64
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 0
+
+path:
+  pretrain_network_g: orcanet-lite
+
+train:
+  total_iter: 2000
+  warmup_iter: 20
+  optim_g: {lr: 2e-4}
+  scheduler: {type: CosineAnnealingRestartLR}
