@@ -31,8 +31,8 @@ train:
   pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
   haze_opt: {type: L1Loss, loss_weight: 3}
-  severity_opt: {type: MQRLoss, loss_weight: 0.05}
-  contrastive_opt: {type: WeatherContrastiveLoss, loss_weight: 0.02, pooled: true}
+  severity_opt: {type: MQRLoss, loss_weight: 0.5, margin: 0.02}
+  contrastive_opt: {type: WeatherContrastiveLoss, loss_weight: 0.04, temperature: 0.2, pooled: true}
 
 val:
   val_freq: 2000

@@ -96,6 +96,8 @@ class Scene:
         """A scene whose frame has sides of at least `smallest` pixels."""
         height, width = still.pixels.shape[:2]
         scale, share = 1.0 if dice.flat(0, 1) < 0.4 else dice.log(0.7, 1.3), dice.flat(0.5, 1.0) / 1.05
+        if dice.flat(0, 1) < 0.15:  # Close-ups are often flat and without black, yet not hazy.
+            scale, share = dice.log(0.35, 0.8), dice.flat(0.12, 0.35)
         aspect = dice.flat(1.3, 1.8) if dice.flat(0, 1) < 0.7 else dice.flat(0.6, 1.3)
         frame_height = share * min(height, width / aspect) / scale
         size = (max(smallest, round(frame_height)), max(smallest, round(frame_height * aspect)))
@@ -131,7 +133,7 @@ class Scene:
         if self.cut_out:
             window = Window.overview(self.size, PRIOR_SIZE)
             masks = np.stack([self.cut_out.mask(time, window) for time in range(frames)])
-            layouts *= 1 - 0.4 * masks[..., :: -1 if self.mirrored else 1]
+            layouts *= 1 - 0.6 * masks[..., :: -1 if self.mirrored else 1]
         return torch.from_numpy(layouts[:, None])
 
 
@@ -141,7 +143,10 @@ def _tones(dice: Dice) -> np.ndarray:
     exposure = dice.log(0.3, 0.8) if dice.flat(0, 1) < 0.12 else dice.log(0.8, 1.25)
     balance = np.array([dice.log(0.92, 1.08) for _ in range(3)])
     black = dice.maybe(0.25, dice.flat(0, 0.04))
-    curve = black + (1 - black) * exposure * balance * levels ** dice.log(0.8, 1.3)
+    gamma = dice.log(0.8, 1.3)
+    if dice.flat(0, 1) < 0.08:  # Overexposed, which is not haze either.
+        exposure, gamma = dice.flat(1.1, 1.5), dice.flat(0.5, 0.8)
+    curve = black + (1 - black) * exposure * balance * levels**gamma
     return (255 * curve.clip(0, 1)).round().astype(np.uint8)[None]
 
 
@@ -157,7 +162,10 @@ def _layout(dice: Dice) -> np.ndarray:
         return ground_plane()[0].numpy()
     plane = ground_plane(dice.flat(-0.1, 0.7), dice.flat(-0.3, 0.3))[0].numpy()
     hills = cv2.resize(dice.rng.random((3, 5), np.float32), PRIOR_SIZE[::-1], interpolation=cv2.INTER_CUBIC)
-    return (plane + dice.flat(0, 0.6) * (0.2 + 0.8 * hills - plane)).clip(0.15, 1)
+    layout = plane + dice.flat(0, 0.6) * (0.2 + 0.8 * hills - plane)
+    # In real haze the foreground is often clear.
+    nearer = dice.maybe(0.6, dice.flat(0.1, 0.4))
+    return ((layout - nearer) / (1 - nearer)).clip(0.02, 1)
 
 
 def add_look_alikes(dice: Dice, still: Still) -> Still:

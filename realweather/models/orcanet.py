@@ -15,6 +15,8 @@ from realweather.models.haze_terms import haze_terms
 class ORCANetModel(WeatherModel):
     """Eq. 26, from `pixel_opt`, `beta_opt` and `prompt_opt`; `haze_opt` also supervises transmission and airlight."""
 
+    loss_names = ("pixel", "beta", "haze", "prompt")
+
     @dataclass(frozen=True)
     class Options:
         flow_frozen_until: int = 0

@@ -43,7 +43,7 @@ def depth_from_fit(fit: Tensor, frames: Tensor, rows: Tensor | None = None, colu
     rows = pixel_centres(frames.shape[-2], frames.device)[None] if rows is None else rows
     columns = pixel_centres(frames.shape[-1], frames.device)[None] if columns is None else columns
     gain, offset = sample_at(fit, rows, columns).split(1, dim=1)
-    return torch.addcmul(offset, gain, frames.mean(dim=1, keepdim=True)).clamp_(0.1, 1)
+    return torch.addcmul(offset, gain, frames.mean(dim=1, keepdim=True)).clamp_(0.02, 1)
 
 
 def prior_depth(frames: Tensor) -> Tensor:

@@ -91,13 +91,13 @@ def open_world(rng: np.random.Generator, frames: int, types: Sequence[str] | Non
 
 # The wide preset's sets of types, and how often each is drawn.
 WIDE_MIXTURES = {
-    (): 0.13,
-    ("rain",): 0.25,
-    ("snow",): 0.15,
-    ("haze",): 0.1,
-    ("drops",): 0.1,
-    ("rain", "haze"): 0.16,
-    ("snow", "haze"): 0.06,
+    (): 0.11,
+    ("rain",): 0.24,
+    ("snow",): 0.14,
+    ("haze",): 0.11,
+    ("drops",): 0.16,
+    ("rain", "haze"): 0.15,
+    ("snow", "haze"): 0.04,
     ("rain", "snow"): 0.02,
     ("rain", "snow", "haze"): 0.02,
     ("rain", "drops", "haze"): 0.01,
