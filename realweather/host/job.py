@@ -39,7 +39,8 @@ def build_job(recipe: Options, root: Path, *, is_train: bool, auto_resume: bool 
     paths = output_paths(root, recipe["name"], is_train=is_train)
     refuse_if_running(Path(paths["log"]))
     resume = find_resume(recipe, Path(paths["log"]), auto=auto_resume) if is_train else None
-    opt = _basicsr_options(recipe, paths, resume) | {"is_train": is_train, "auto_resume": auto_resume, "num_gpu": gpus}
+    opt = _basicsr_options(recipe, paths, resume)
+    opt |= {"is_train": is_train, "auto_resume": auto_resume, "num_gpu": gpus}
 
     problems, datasets = Problems(), {}
     for key, options in opt["datasets"].items():
@@ -69,7 +70,7 @@ def _fit_training_set(recipe: Options, *, raw: bool) -> None:
 
 
 def _basicsr_options(recipe: Options, paths: dict[str, str], resume: Resume | None) -> Options:
-    opt = deepcopy(recipe) | {"recipe": recipe, "dist": distributed.is_initialized()}
+    opt: Options = deepcopy(recipe) | {"recipe": recipe, "dist": distributed.is_initialized()}
     opt["rank"], opt["world_size"] = get_dist_info()
     for key, options in opt["datasets"].items():
         options |= {name: _expand_home(value) for name, value in options.items() if name.startswith("dataroot")}

@@ -23,7 +23,7 @@ class Log:
         records = list(self.held.buffer)
         _reset()
         logger = get_root_logger(**arguments)
-        # The warning is about BasicSR's video models; ours take any number of sets.
+        # Under our launcher, every model takes any number of sets.
         logger.addFilter(lambda record: not str(record.msg).startswith("Multiple validation datasets"))
         for record in records:
             if logger.isEnabledFor(record.levelno):

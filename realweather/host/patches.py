@@ -31,7 +31,7 @@ def run_train_pipeline(job: Job, log: Log) -> None:
     with ExitStack() as stack:
         feed = stack.enter_context(closing(Feed(job.datasets["train"], opt, catch_up)))
         board = _open_tensorboard(job, stack)
-        replacements = {
+        replacements: dict[str, Any] = {
             "parse_options": lambda *_, **__: _parsed(job),
             "load_resume_state": lambda _: {"epoch": 0, "iter": start},
             "copy_opt_file": _nothing,

@@ -105,7 +105,7 @@ def _default(value: Any) -> str:
 
 def _field_docs(definition: Any) -> Iterator[tuple[str, str]]:
     """The strings under a dataclass's fields, which Python itself does not keep."""
-    for ancestor in reversed([each for each in definition.__mro__ if dataclasses.is_dataclass(each)]):
+    for ancestor in reversed(definition.__mro__[:-1]):
         tree: Any = ast.parse(textwrap.dedent(inspect.getsource(ancestor))).body[0]
         for field, after in pairwise(tree.body):
             if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):

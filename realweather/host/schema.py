@@ -15,7 +15,7 @@ WEATHER_MODEL_KEYS = frozenset({"speed", "clip_grad_norm", "accumulation_steps",
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The top level. `extends` and `debug` are described above."""
+    """Beside `extends` and `debug`."""
 
     name: str
     """The folder under experiments/ or results/. The file's stem if left out; never inherited."""

@@ -20,6 +20,8 @@ def hosted(model: type) -> type:
 
 
 class _Hosted(ResumableModel):
+    net_g: nn.Module
+
     def model_to_device(self, net: nn.Module) -> nn.Module:
         if type(net).__name__ == "BasicVSRPlusPlus" and not torch.cuda.is_available():
             raise RealWeatherError("BasicSR builds BasicVSRPlusPlus without its alignment where there is no GPU")
@@ -41,6 +43,24 @@ class _Hosted(ResumableModel):
         if param_key is not None and param_key not in contents and not by_itself:
             raise RealWeatherError(f"{load_path} has no {param_key}; it holds {', '.join(list(contents)[:5])}")
         super().load_network(net, load_path, strict, param_key)
+
+    def resume_training(self, resume_state: dict[str, Any]) -> None:
+        super().resume_training(resume_state)
+        # VideoRecurrentModel freezes these at iteration 1 only.
+        if self.iteration < (getattr(self, "fix_flow_iter", None) or 0):
+            for name, parameter in self.net_g.named_parameters():
+                if "spynet" in name or "edvr" in name:
+                    parameter.requires_grad_(False)
+
+    def validation(self, dataloader: Any, current_iter: Any, tb_logger: Any, save_img: bool = False) -> None:
+        """On the EMA weights, which the video models overlook, and never through the DDP wrapper."""
+        self.__dict__.pop("metric_results", None)  # The video models keep the first set's clips in it.
+        trained, average = self.net_g, getattr(self, "net_g_ema", None)
+        self.net_g = self.get_bare_model(trained) if average is None else average
+        try:
+            super().validation(dataloader, current_iter, tb_logger, save_img)
+        finally:
+            self.net_g = trained
 
     @master_only
     def save_network(self, net: Any, net_label: str, current_iter: int, param_key: Any = "params") -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from statistics import fmean
+from statistics import correlation, fmean
 from typing import Any
 
 import cv2
@@ -75,4 +75,4 @@ def _beta_correlation(betas: list[tuple[float, float]]) -> dict[str, float]:
     """Pearson's, where it is defined: both must vary."""
     if not betas or not np.ptp(betas, axis=0).all():
         return {}
-    return {"beta_correlation": float(np.corrcoef(betas, rowvar=False)[0, 1])}
+    return {"beta_correlation": correlation(*zip(*betas, strict=True))}

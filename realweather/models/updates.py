@@ -8,6 +8,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
+from realweather.archs.base import RestorationNetwork
 from realweather.host.schema import Optimizer
 from realweather.models.ranks import average_
 
@@ -88,7 +89,7 @@ class GuardedUpdate:
 class MovingAverage:
     """An exponential moving average of a network's weights, with a copy of its buffers."""
 
-    def __init__(self, network: nn.Module, decay: float) -> None:
+    def __init__(self, network: RestorationNetwork, decay: float) -> None:
         self.decay = decay
         self.network = deepcopy(network).eval().requires_grad_(False)
         self._parameters: list[Tensor] = list(network.parameters())

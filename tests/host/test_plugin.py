@@ -5,6 +5,8 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
+from basicsr.models.video_recurrent_model import VideoRecurrentModel
+from basicsr.utils.registry import ARCH_REGISTRY
 
 from realweather.errors import RealWeatherError
 from realweather.host import launch
@@ -78,6 +80,24 @@ def test_basicsrs_own_model_averages_buffers_too(tmp_path, stock):
     changes = {"network_g": {"type": "TinyHostNet", "fussy": True}, "datasets": tiny.RECIPE["datasets"], "val": None}
     saved = tiny.weights(tiny.run(tmp_path, base=stock, **changes))
     assert saved["params_ema"]["middle.0.num_batches_tracked"] == 8
+
+
+@ARCH_REGISTRY.register()
+class TinyHostFlow(torch.nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.nn.Conv2d(3, 3, 1))
+        self.spynet = torch.nn.Conv2d(3, 3, 1)
+
+
+def test_basicsrs_video_model_stays_frozen_on_resuming_and_validates_its_ema(tmp_path, stock, monkeypatch):
+    validated = []  # Its own validation needs a GPU.
+    monkeypatch.setattr(VideoRecurrentModel, "nondist_validation", lambda model, *_: validated.append(model.net_g))
+    changes = {"model_type": "VideoRecurrentModel", "network_g": {"type": "TinyHostFlow"}, "train": {"fix_flow": 6}}
+    base = tiny.merged(stock | {"datasets": tiny.RECIPE["datasets"]}, changes)
+    whole = tiny.weights(tiny.run(tmp_path / "a", base=base))
+    tiny.assert_same(validated[-1].state_dict(), whole["params_ema"])
+    tiny.run(tmp_path / "b", base=base, train={"total_iter": 3})
+    tiny.assert_same(tiny.weights(tiny.run(tmp_path / "b", "--auto_resume", base=base)), whole)
 
 
 @pytest.mark.parametrize(
