@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from basicsr.utils.registry import MODEL_REGISTRY
-from torch import Tensor
+from torch import Tensor, nn
 
 from realweather.data.samples import view_of
 from realweather.models.base import ParameterGroup, WeatherModel
@@ -25,7 +25,8 @@ class ORCANetModel(WeatherModel):
         """Its share of the learning rate after that."""
 
     def parameter_groups(self) -> list[ParameterGroup]:
-        flow, rest = [], []
+        flow: list[nn.Parameter] = []
+        rest: list[nn.Parameter] = []
         for name, parameter in self.net_g.named_parameters():
             if parameter.requires_grad:
                 is_flow = not {"flow", "spynet"}.isdisjoint(name.split("."))

@@ -5,17 +5,17 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from realweather.archs.orcanet.depth import distance
 from realweather.archs.view import make_overview, pixel_centres, sample_at
 
 PRIOR_SIZE = (48, 80)
-NEAREST = 0.25
 
 
 def ground_plane(horizon: float = 0.3, tilt: float = 0.0) -> Tensor:
-    """Distance (1, *PRIOR_SIZE): 1 above the horizon, and `NEAREST` at the bottom edge."""
+    """Distance (1, *PRIOR_SIZE): 1 above the horizon, and nearest at the bottom edge."""
     rows = pixel_centres(PRIOR_SIZE[0])[:, None] + tilt * (pixel_centres(PRIOR_SIZE[1]) - 0.5)
     below = ((rows - horizon) / (1 - horizon)).clamp(0, 1)
-    return (1 / (1 + (1 / NEAREST - 1) * below))[None]
+    return distance(below)[None]
 
 
 @cache

@@ -34,7 +34,7 @@ PROFILES: tuple[Callable[[np.ndarray, float, float], np.ndarray], ...] = (step, 
 
 def intensity(rng: np.random.Generator, frames: int, lowest: float = 0.15) -> np.ndarray:
     """A random profile from a little over `lowest` up to 1. Long clips run through it back and forth."""
-    span = min(frames, rng.integers(80, 240))
+    span = min(frames, int(rng.integers(80, 240)))
     time = np.abs(((np.arange(frames) + 0.5) / span + rng.integers(2)) % 2 - 1)
     profile = PROFILES[rng.integers(len(PROFILES))](time, rng.uniform(0.3, 0.7), rng.uniform(0.3, 0.5))
     floor = rng.uniform(lowest, lowest + 0.15)
@@ -79,7 +79,7 @@ def open_world(rng: np.random.Generator, frames: int, types: Sequence[str] | Non
     """Setting 5: clear, single and compound segments that blend into each other."""
     names = types or SEUD_TYPES
     place = _segments(frames, rng, 3)
-    sizes = [size for _ in range(int(place[-1]) // 3 + 1) for size in rng.permutation([0, 1, rng.integers(2, 4)])]
+    sizes = [size for _ in range(int(place[-1]) // 3 + 1) for size in rng.permutation([0, 1, int(rng.integers(2, 4))])]
     active = np.array([rng.permutation(len(names)) < size for size in sizes], float)
     # Each segment holds its own set through its middle half.
     blended = np.floor(place - 0.5) + _ramp(2 * ((place - 0.5) % 1) - 0.5)

@@ -12,7 +12,7 @@ from realweather.errors import RealWeatherError
 
 PATCH = 14
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-# The nearest point's distance when the farthest is at 1; the synthesiser's prior has the same range.
+# The nearest point's distance when the farthest is at 1, here and in the synthesiser.
 NEAREST = 0.25
 
 
@@ -21,7 +21,7 @@ def load_depth_anything(name_or_folder: str) -> Any:
     from transformers import DepthAnythingForDepthEstimation
 
     try:
-        model, report = DepthAnythingForDepthEstimation.from_pretrained(
+        loaded: Any = DepthAnythingForDepthEstimation.from_pretrained(
             str(Path(name_or_folder).expanduser()), use_safetensors=True, output_loading_info=True
         )
     except (OSError, ValueError, RuntimeError) as error:
@@ -29,6 +29,7 @@ def load_depth_anything(name_or_folder: str) -> Any:
             f"cannot load Depth-Anything from '{name_or_folder}' ({str(error).splitlines()[0]}). Put config.json and "
             "model.safetensors of huggingface.co/LiheYoung/depth-anything-small-hf in a folder and name that folder."
         ) from error
+    model, report = loaded
     if report["missing_keys"]:
         raise RealWeatherError(f"'{name_or_folder}' is not Depth-Anything: it lacks {min(report['missing_keys'])}")
     return model

@@ -14,9 +14,10 @@ from realweather.archs.layers import ResidualBlock, channels_last
 from realweather.archs.orcanet.backbone import NAFBlock, UNet
 from realweather.archs.orcanet.cied import CIED
 from realweather.archs.orcanet.ends import Decoder, Stem
-from realweather.archs.orcanet.flow import LucasKanadeFlow, SpyNetFlow, scale_flow, warp
+from realweather.archs.orcanet.flow import LucasKanadeFlow, SpyNetFlow
 from realweather.archs.orcanet.fpg import FEATURE_STRIDE, FPG, pooled
-from realweather.archs.orcanet.propagation import Link, Memory, Pass
+from realweather.archs.orcanet.neighbours import aligned_differences, link_frames
+from realweather.archs.orcanet.propagation import Memory, Pass
 from realweather.archs.view import WHOLE, View, make_overview
 from realweather.errors import RealWeatherError
 
@@ -148,14 +149,17 @@ class ORCANet(RestorationNetwork):
         )
 
     def load_pretrained_parts(self) -> None:
-        parts = [(self.flow, self.flow_weights), (getattr(self.dehazer, "depth", None), self.depth_weights)]
+        loads = []
+        if isinstance(self.flow, SpyNetFlow) and self.flow_weights is not None:
+            loads.append(partial(self.flow.load_pretrained, self.flow_weights))
+        if isinstance(self.dehazer, CIED) and self.depth_weights is not None:
+            loads.append(partial(self.dehazer.depth.load_pretrained, self.depth_weights))
         problems = []
-        for part, source in parts:
-            if source is not None and hasattr(part, "load_pretrained"):
-                try:
-                    part.load_pretrained(source)  # type: ignore[union-attr]
-                except RealWeatherError as error:
-                    problems.append(str(error))
+        for load in loads:
+            try:
+                load()
+            except RealWeatherError as error:
+                problems.append(str(error))
         if problems:
             raise RealWeatherError("\n".join(problems))
 
@@ -167,7 +171,8 @@ class ORCANet(RestorationNetwork):
     ) -> Restoration:
         batch, length, _, height, width = frames.shape
         keep = length if keep is None else keep
-        estimates, internals = {}, {}
+        estimates: dict[str, Tensor] = {}
+        internals: dict[str, Tensor] = {}
 
         padded = coarse = pad_to_multiple(frames, self.limits.multiple)
         view = view.padded_like(frames, padded)
@@ -180,12 +185,15 @@ class ORCANet(RestorationNetwork):
             estimates |= {"beta": dehazed.beta, "airlight": dehazed.airlight}
             internals |= {"depth": dehazed.depth, "transmission": dehazed.transmission[..., :height, :width]}
 
-        links = self._link(coarse, state)
-        if links:
-            internals["flow"] = links[1].flow
-        differences = _differences(coarse.detach(), links, state) if self.light and links else []
-        for difference, link in zip(differences, links or (), strict=False):
-            cues += [4 * difference, link.present.expand_as(coarse[:, :, :1])]
+        links, differences = None, []
+        if self.flow is not None:
+            frame_before, unlinked = state.frame if state else None, round(batch * self.unlinked_share * self.training)
+            links = link_frames(self.flow, coarse, frame_before, unlinked)
+            internals["flow"] = links.after.flow
+            if self.light:
+                differences = aligned_differences(coarse.detach(), links, frame_before)
+                for difference, link in zip(differences, links, strict=True):
+                    cues += [4 * difference, link.present.expand_as(coarse[:, :, :1])]
         stem_input = torch.cat([2 * coarse.detach() - 1, *cues], dim=2) if self.light else coarse
         skip, features = self.stem(channels_last(_time_major(stem_input)))
 
@@ -197,8 +205,8 @@ class ORCANet(RestorationNetwork):
         for index, step in enumerate(self.passes):
             if index == len(self.passes) - 1 and not step.backward:  # Nothing needs its lookahead frames.
                 steps = [earlier[:keep] for earlier in steps]
-            side = links and [Link(*parts) for parts in zip(*(x.unbind(1) for x in links[step.backward]), strict=True)]
-            outputs, memories = step(steps, side, self.fpg, static, view, state and state.memories[index])
+            source = links and (links.after if step.backward else links.before)
+            outputs, memories = step(steps, source, self.fpg, static, view, state and state.memories[index])
             steps.append(outputs)
             carried.append(None if step.backward else memories[keep - 1])
 
@@ -216,30 +224,6 @@ class ORCANet(RestorationNetwork):
             Carried(seen, coarse[:, keep - 1 : keep].detach().clone(), static[keep - 1], carried),
         )
 
-    def _link(self, frames: Tensor, state: Carried | None) -> tuple[Link, Link] | None:
-        """Each frame's link to the frame before it, and to the frame after it."""
-        if self.flow is None:
-            return None
-        batch, length = frames.shape[:2]
-        small = self.flow.shrink(frames.flatten(0, 1)).unflatten(0, (batch, length))
-        first = self.flow.shrink(state.frame[:, 0])[:, None] if state else small[:, :1]
-        # The window's ends need no flow where they have no neighbour.
-        start = 0 if state else 1
-        references = torch.cat([small[:, start:], small[:, :-1]], dim=1)
-        others = torch.cat([_previous(small, first)[:, start:], small[:, 1:]], dim=1)
-        still = frames.new_zeros(batch, 1, 2, *(side // FEATURE_STRIDE for side in frames.shape[-2:]))
-        flows = still[:, :0]
-        if references.shape[1]:
-            flows = self.flow(references.flatten(0, 1), others.flatten(0, 1)).unflatten(0, (batch, -1))
-        to_previous, to_next = torch.cat([still[:, :start], flows, still], dim=1).chunk(2, dim=1)
-
-        joints = frames.new_ones(batch, length + 1, 1, 1, 1)
-        if self.training:
-            joints[: round(batch * self.unlinked_share)].zero_()
-        joints[:, :start].zero_()
-        joints[:, -1].zero_()
-        return Link(to_previous, joints[:, :-1]), Link(to_next, joints[:, 1:])
-
     def _static_prompts(self, features: list[Tensor], view: View, state: Carried | None) -> list[Tensor | None]:
         """Each frame's static descriptor: that of its segment's key frame."""
         if self.fpg is None or self.fpg.static is None:
@@ -251,20 +235,6 @@ class ORCANet(RestorationNetwork):
         return prompts[1:]
 
 
-def _previous(frames: Tensor, first: Tensor) -> Tensor:
-    return torch.cat([first, frames[:, :-1]], dim=1)
-
-
 def _time_major(clips: Tensor) -> Tensor:
     """(T·B, ...) from (B, T, ...), so that one frame of the whole batch is one contiguous slice."""
     return clips.transpose(0, 1).flatten(0, 1)
-
-
-def _differences(frames: Tensor, links: tuple[Link, Link], state: Carried | None) -> list[Tensor]:
-    """Each frame's aligned neighbours, before and after, minus itself. Particles stand out in these."""
-    previous = _previous(frames, state.frame if state else frames[:, :1])
-    differences = []
-    for neighbours, link in zip((previous, frames.roll(-1, dims=1)), links, strict=True):
-        flow = scale_flow(link.flow.detach().flatten(0, 1), FEATURE_STRIDE)
-        differences.append((warp(neighbours.flatten(0, 1), flow).view_as(frames) - frames) * link.present)
-    return differences

@@ -10,6 +10,7 @@ from realweather.archs.layers import ResidualBlock, channels_last, conv
 from realweather.archs.orcanet.backbone import UNet
 from realweather.archs.orcanet.flow import warp
 from realweather.archs.orcanet.fpg import FPG
+from realweather.archs.orcanet.neighbours import Link
 from realweather.archs.view import View
 
 
@@ -18,13 +19,6 @@ class Memory(NamedTuple):
 
     hidden: Tensor
     prompt: Tensor | None
-
-
-class Link(NamedTuple):
-    """How frames connect to their neighbours on one side. All are (B, T, ...), or (B, ...) for one frame."""
-
-    flow: Tensor  # Where each cell lies in the neighbour.
-    present: Tensor  # 1 where there is a neighbour, else 0, shaped to multiply features.
 
 
 class Pass(nn.Module):
@@ -40,7 +34,7 @@ class Pass(nn.Module):
     def forward(
         self,
         earlier: Sequence[Sequence[Tensor]],
-        links: Sequence[Link] | None,
+        link: Link | None,
         fpg: FPG | None,
         static: Sequence[Tensor | None],
         view: View,
@@ -51,10 +45,10 @@ class Pass(nn.Module):
         memories = {}
         for time in reversed(times) if self.backward else times:
             features = earlier[-1][time]
-            if memory is None or links is None:
+            if memory is None or link is None:
                 hidden, prompt = torch.zeros_like(features), fpg.first_descriptor(features) if fpg else None
             else:
-                aligned = warp(memory.hidden, links[time].flow) * links[time].present.to(features.dtype)
+                aligned = warp(memory.hidden, link.flow[:, time]) * link.present[:, time].to(features.dtype)
                 hidden, prompt = channels_last(aligned), memory.prompt
             if fpg:
                 features, prompt = fpg(features, hidden, static[time], prompt, view)
