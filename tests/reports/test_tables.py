@@ -142,6 +142,23 @@ def test_utilityir_tables(tmp_path):
     assert 0 <= float(severity["UtilityIR"]["Severity accuracy (%)"]) <= 100
 
 
+def test_paper_scale_tests_on_the_test_parts_of_davis_and_mot17(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for clip in ("DAVIS/JPEGImages/480p/bear", "DAVIS/JPEGImages/480p/aerobatics"):
+        write_clip(tmp_path / "datasets" / clip)
+    for clip in ("train/MOT17-02-DPM", "test/MOT17-01-DPM", "test/MOT17-01-SDP"):
+        write_clip(tmp_path / "datasets/MOT17" / clip / "img1")
+    lists = tmp_path / "datasets/DAVIS/ImageSets/2017"
+    lists.mkdir(parents=True)
+    (lists / "test-dev.txt").write_text("aerobatics\n")
+    table("orcanet-3", "--data-only")
+    clips = tmp_path.glob("results/tables/paper/data/*/lq/*")
+    assert {(clip.parts[-3], clip.name) for clip in clips} == {
+        ("davis-setting4", "aerobatics"),
+        ("mot17-setting4", "MOT17-01"),
+    }
+
+
 def test_long_clips_are_played_back_and_forth(tmp_path):
     clip = write_clip(tmp_path / "clip")
     table("orcanet-prompt", "--quick", "--data-only", "--davis", clip, "-o", tmp_path / "out")
