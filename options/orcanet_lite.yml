@@ -28,15 +28,15 @@ network_g:
   flow: lucas_kanade
   prompt_channels: 16
   prompt_size: 4
-  unlinked_share: 0.125
+  unlinked_share: 0.25
 
 train:
-  total_iter: 16000
+  total_iter: 18000
   warmup_iter: 100
   ema_decay: 0.995
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [16000, 0.02]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [6000, 1], [18000, 0.02]]}
   pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
   haze_opt: {type: L1Loss, loss_weight: 3}

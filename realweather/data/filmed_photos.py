@@ -14,7 +14,8 @@ from torch.utils.data import Dataset
 from realweather.data.builtin import builtin_photos
 from realweather.data.clips import BUILTIN
 from realweather.data.draws import Draw
-from realweather.data.filmed_scene import Scene, Still, Window, add_look_alikes
+from realweather.data.filmed_motion import unsettle
+from realweather.data.filmed_scene import Layer, Scene, Still, Window, add_look_alikes
 from realweather.data.options import read_options
 from realweather.data.samples import Sample, channels_first, develop
 from realweather.data.store import Store, open_store
@@ -85,13 +86,20 @@ class FilmedPhotosDataset(Dataset[Sample]):
         top, left = (int(rng.integers(size - side + 1)) for size in scene.size)
         overview = Window.overview(scene.size, self.options.overview_size or PRIOR_SIZE)
 
+        crop = scene.film(frames, Window((side, side), (top, left)))
+        if frames > 1:
+            passer_by = Layer.draw(dice, other, (side, side), 1.0, dice.log(2, 24))
+            crop = unsettle(
+                dice, crop, np.stack([passer_by.film(time, Window((side, side))) for time in range(frames)])
+            )
+
         setting = self.settings[rng.integers(len(self.settings))]
         plan = plan_weather(setting, seed=int(rng.integers(2**62)), frames=max(frames, CLIP_FRAMES))
         start = int(rng.integers(max(CLIP_FRAMES - frames, 0) + 1))
         # The weather is that of 480p footage, and at times that of sharper or coarser footage.
         weather_scale = dice.log(0.7, 2.2) if rng.random() < 0.35 else 1.0
         sample = {
-            "gt": channels_first(scene.film(frames, Window((side, side), (top, left)))),
+            "gt": channels_first(crop),
             "gt_overview": channels_first(scene.film(frames, overview)),
             "depth_layout": scene.depth(frames),
             "box": torch.tensor([top, left, *scene.size, weather_scale]),

@@ -49,7 +49,7 @@ class Layer:
         slack = (max(0.0, width - scale * size[1]) / 2, max(0.0, height - scale * size[0]) / 2)
         centre = (width / 2 + dice.flat(-1, 1) * slack[0], height / 2 + dice.flat(-1, 1) * slack[1])
         pan = (speed * dice.flat(-1, 1), speed * dice.flat(-0.5, 0.5))
-        roll, zoom = (speed * dice.maybe(0.5, dice.flat(-0.002, 0.002)) for _ in range(2))
+        roll, zoom = (speed * dice.maybe(0.5, dice.flat(-0.0015, 0.0015)) for _ in range(2))
         return cls(still, Shot(centre, scale, size, pan, roll, zoom))
 
     def film(self, time: int, window: Window) -> np.ndarray:
@@ -101,7 +101,7 @@ class Scene:
         aspect = dice.flat(1.3, 1.8) if dice.flat(0, 1) < 0.7 else dice.flat(0.6, 1.3)
         frame_height = share * min(height, width / aspect) / scale
         size = (max(smallest, round(frame_height)), max(smallest, round(frame_height * aspect)))
-        background = Layer.draw(dice, still, size, scale, dice.maybe(0.75, dice.log(0.3, 10)))
+        background = Layer.draw(dice, still, size, scale, dice.maybe(0.8, dice.log(0.5, 28)))
         cut_out = None
         if dice.flat(0, 1) < 0.4:
             layer = Layer.draw(dice, other, size, 1.0, dice.log(1, 14))
