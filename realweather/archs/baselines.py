@@ -147,9 +147,10 @@ class BasicVSRPlusPlusBaseline(RestorationNetwork):
 
     def _flows(self, frames: Tensor) -> tuple[Tensor, ...]:
         """Flow (B, T - 1, 2, h, w) to the previous frames, and to the next. In fp32, BasicSR's warping stays exact."""
-        small = self.flow.shrink(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
-        if frames.shape[1] == 1:
-            return (frames.new_zeros(len(frames), 0, 2, *small.shape[-2:]),) * 2
+        batch, length, _, height, width = frames.shape
+        if length == 1:
+            return (frames.new_zeros(batch, 0, 2, height // 4, width // 4),) * 2
+        small = self.flow.shrink(frames.flatten(0, 1)).unflatten(0, (batch, length))
         earlier, later = small[:, :-1], small[:, 1:]
         flows = self.flow(torch.cat([later, earlier]).flatten(0, 1), torch.cat([earlier, later]).flatten(0, 1))
-        return flows.float().unflatten(0, (2 * len(frames), -1)).chunk(2)
+        return flows.float().unflatten(0, (2 * batch, -1)).chunk(2)
