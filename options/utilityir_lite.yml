@@ -22,12 +22,12 @@ network_g:
   overview_size: [48, 80]
 
 train:
-  total_iter: 20000
+  total_iter: 24000
   warmup_iter: 100
   ema_decay: 0.998
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [20000, 0.02]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [24000, 0.02]]}
   pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
   haze_opt: {type: L1Loss, loss_weight: 3}

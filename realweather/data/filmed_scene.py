@@ -138,7 +138,7 @@ class Scene:
 
 
 def _tones(dice: Dice) -> np.ndarray:
-    """Exposure, contrast and white balance. Black stays nearly black, or the clean picture would look hazy."""
+    """Exposure, contrast and white balance. Black mostly stays black, or the clean picture would look hazy."""
     levels = np.linspace(0, 1, 256)[:, None]
     exposure = dice.log(0.3, 0.8) if dice.flat(0, 1) < 0.12 else dice.log(0.8, 1.25)
     balance = np.array([dice.log(0.92, 1.08) for _ in range(3)])
@@ -147,6 +147,8 @@ def _tones(dice: Dice) -> np.ndarray:
     if dice.flat(0, 1) < 0.08:  # Overexposed, which is not haze either.
         exposure, gamma = dice.flat(1.1, 1.5), dice.flat(0.5, 0.8)
     curve = black + (1 - black) * exposure * balance * levels**gamma
+    if dice.flat(0, 1) < 0.05:  # Walls and title cards, which are flatter than haze leaves a scene.
+        curve = dice.flat(0, 1) * balance + dice.maybe(0.7, dice.flat(0, 0.2)) * (levels - 0.5)
     return (255 * curve.clip(0, 1)).round().astype(np.uint8)[None]
 
 

@@ -29,9 +29,7 @@ def run_demo(folder: Path, *, iterations: int, frames: int, size: tuple[int, int
     scores = {"input": evaluate(degraded, truth)["psnr"]}
     fine_tuned = folder / "experiments" / "orcanet_finetune" / "models" / "net_g_latest.pth"
     for name, weights in (("bundled", DEFAULT_WEIGHTS["video"]), ("fine-tuned", str(fine_tuned))):
-        comparison = folder / SIDE_BY_SIDE if name == "bundled" else None
-        Restorer.load(weights)(
-            degraded, folder / name, treat_as="video", side_by_side=comparison, fps=FPS, overwrite=True
-        )
-        scores[name] = evaluate(folder / name, truth)["psnr"]
+        restored, comparison = folder / f"{name}.mp4", folder / SIDE_BY_SIDE if name == "bundled" else None
+        Restorer.load(weights)(degraded, restored, side_by_side=comparison, fps=FPS, overwrite=True)
+        scores[name] = evaluate(restored, truth)["psnr"]
     return scores
