@@ -11,6 +11,7 @@ from realweather.archs.view import View, pixel_centres
 
 # Eq. 16's ε: below this transmission an 8-bit frame holds too little of the scene to amplify.
 MIN_TRANSMISSION = 0.08
+BLANK_CONTRAST = 0.012
 
 
 class Dehazed(NamedTuple):
@@ -78,6 +79,9 @@ class LightDehazer(Dehazer):
         # Clear air must give exactly zero, yet an estimate that is wrongly zero must still get a gradient.
         beta = haze[:, 0] + 0.3
         beta = beta + (beta.clamp(0, self.max_beta) - beta).detach()
+        # A blank frame, such as a title card, shows no scene by which to judge haze.
+        contrast = overview.std(dim=(2, 3), correction=0).amax(dim=1)
+        beta = beta * (contrast / BLANK_CONTRAST - 1).clamp(0, 1)
         return beta, 0.75 + 0.25 * haze[:, 1:], depth
 
 
