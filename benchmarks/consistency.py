@@ -41,6 +41,7 @@ class Trial:
     clean: np.ndarray
     setting: int | str
     seed: int
+    types: list[str] | None
     tile: int | None
     long: int
     folder: Path
@@ -49,7 +50,7 @@ class Trial:
         return Restorer.load(self.weights, device=self.device, **settings)
 
     def weathered(self, clean: np.ndarray) -> np.ndarray:
-        plan, frames = plan_weather(self.setting, seed=self.seed, frames=len(clean)), []
+        plan, frames = plan_weather(self.setting, seed=self.seed, frames=len(clean), types=self.types), []
         for time, pixels in enumerate(tensors(clean)):
             frame = pixels[None] / 255
             frames.append(render(frame, prior_depth(frame), plan.window(time, time + 1))[0].mul(255).round().byte())
@@ -200,6 +201,7 @@ def main(
     frames: Annotated[int, typer.Option(min=2, help="Use at most this many frames of the clip.")] = 24,
     setting: Annotated[str, typer.Option(help="The weather: SEUD setting 1 to 5, or `wide`.")] = "4",
     seed: int = 0,
+    types: Annotated[list[str] | None, typer.Option("--type", help="Draw only this weather. May be repeated.")] = None,
     tile: Annotated[int | None, typer.Option(help="For `tiles`; by default, half the longer side.")] = None,
     long: Annotated[int, typer.Option(min=10, help="Frames of the long video; `drift` takes a third.")] = 3000,
     device: str = "auto",
@@ -212,7 +214,7 @@ def main(
     report = {"format_version": 1, "weights": weights, "frames": len(clean), "size": size_name(clean.shape[1:3])}
     with TemporaryDirectory(prefix="realweather-consistency-") as scratch:
         weather = int(setting) if setting.isdecimal() else setting
-        trial = Trial(weights, device, clean, weather, seed, tile, long, Path(scratch))
+        trial = Trial(weights, device, clean, weather, seed, types, tile, long, Path(scratch))
         for name in only or CHECKS:
             report[name] = CHECKS[name](trial)
             typer.echo(f"{name}: {rounded(report[name])}", err=True)

@@ -7,6 +7,7 @@ datasets:
     type: FilmedPhotosDataset
     dataroot_gt: [datasets/clean, builtin]
     setting: [wide, wide, wide, wide, wide, wide, 1, 4, 5]
+    sideways_share: 0.35
     num_frame: 4
     gt_size: 64
     batch_size_per_gpu: 8
@@ -31,12 +32,12 @@ network_g:
   unlinked_share: 0.25
 
 train:
-  total_iter: 18000
+  total_iter: 21000
   warmup_iter: 100
   ema_decay: 0.995
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 2e-3, betas: [0.9, 0.99], weight_decay: 0.05}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [6000, 1], [18000, 0.02]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [6000, 1], [18000, 0.02], [18050, 0.45], [21000, 0.02]]}
   pixel_opt: {type: LogMSELoss, floor: 1.5e-4}
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.3}
   haze_opt: {type: L1Loss, loss_weight: 3}

@@ -55,6 +55,8 @@ class FilmedPhotosDataset(Dataset[Sample]):
         """Folders of clean photos, searched in depth, or `builtin`. Each video there gives three stills."""
         setting: int | str | list[int | str] = "wide"
         """The weather: 1 to 5, `wide`, or a list to draw from, in which a setting may be repeated."""
+        sideways_share: float = 0.0
+        """The share of samples whose rain and snow fall across the frame, as if filmed with the camera on its side."""
         num_frame: int = 1
         """Frames in a sample."""
         gt_size: int = 96
@@ -98,6 +100,8 @@ class FilmedPhotosDataset(Dataset[Sample]):
         start = int(rng.integers(max(CLIP_FRAMES - frames, 0) + 1))
         # The weather is that of 480p footage, and at times that of sharper or coarser footage.
         weather_scale = dice.log(0.7, 2.2) if rng.random() < 0.35 else 1.0
+        if rng.random() < self.options.sideways_share:
+            plan = plan.sideways()
         sample = {
             "gt": channels_first(crop),
             "gt_overview": channels_first(scene.film(frames, overview)),

@@ -1,7 +1,7 @@
 """A clip's whole weather, drawn from a seed. Any window of it renders without the frames before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ class WeatherPlan:
     style: Style
     intensity: dict[str, np.ndarray]  # For each of WEATHER_TYPES, in [0, 1] for each frame.
     slant: np.ndarray
+
+    def sideways(self) -> "WeatherPlan":
+        """The same weather, with rain and snow falling across the frame."""
+        rain, snow = (particles._replace(sideways=1) for particles in (self.style.rain, self.style.snow))
+        return replace(self, style=replace(self.style, rain=rain, snow=snow))
 
     def window(self, start: int, stop: int) -> dict[str, Tensor]:
         """The tables that `render` takes, a row for each of these frames."""

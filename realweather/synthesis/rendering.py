@@ -37,7 +37,7 @@ def add_weather(clean: Tensor, depth: Tensor, weather: Weather, canvas: Canvas, 
     for name in ("rain", "snow"):
         style = Particles(*weather[name].T[..., None, None, None])
         if style.density.any():
-            opacity = splat(place(weather[name], canvas, size, thinning), depth)
+            opacity = _opacity(weather[name], canvas, depth, thinning)
             if thinning > 1:  # n times the particles would have n times the mean and √n times the grain.
                 mean = opacity.mean(dim=3, keepdim=True)
                 opacity = (thinning * mean + thinning**0.5 * (opacity - mean)).clamp(0, 1)
@@ -64,6 +64,19 @@ def render(clean: Tensor, depth: Tensor, weather: Weather) -> Tensor:
     weather = {name: table.to(clean.device) for name, table in weather.items()}
     frames = add_weather(clean, depth.expand(len(clean), -1, -1, -1), weather, whole_canvas(clean))
     return record(frames, weather["camera"]) if weather["camera"][:, 1:].any() else frames
+
+
+def _opacity(table: Tensor, canvas: Canvas, depth: Tensor, thinning: int) -> Tensor:
+    """The particles' joint opacity. Those that fall sideways are drawn on the transposed frame."""
+    height, width = depth.shape[-2:]
+    sideways = Particles(*table.T).sideways > 0
+
+    def transposed(chosen: Tensor) -> Tensor:
+        top, left, scale_y, scale_x, frame_height, frame_width = (field[chosen] for field in canvas)
+        turned = Canvas(left, top, scale_x, scale_y, frame_width, frame_height)
+        return splat(place(table[chosen], turned, (width, height), thinning), depth[chosen].mT).mT
+
+    return _replace_where(sideways, splat(place(table, canvas, (height, width), thinning), depth), transposed)
 
 
 def _replace_where(mask: Tensor, frames: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:

@@ -48,6 +48,7 @@ class Particles(NamedTuple):
     reach: Any = 0.5  # The farthest particle's distance, on the scene's depth scale.
     brightness: Any = 1.0
     additive: Any = 0.0  # 0 blends as Eq. 6 does; 1 only adds light.
+    sideways: Any = 0.0  # 1 makes them fall to the right, as in footage from a camera on its side.
 
 
 class Lens(NamedTuple):

@@ -141,3 +141,11 @@ def test_the_prior_puts_the_ground_near_and_the_top_far():
     depth = prior_depth(photo())
     assert depth[..., :10, :].mean() > 0.9
     assert depth[..., -10:, :].mean() < 0.4
+
+
+def test_sideways_weather_is_the_transposed_frames_weather():
+    plan, clean = plan_weather(3, seed=0, frames=9, types=("rain", "snow")), photo()
+    depth = prior_depth(clean)
+    assert torch.equal(
+        render(clean, depth, plan.sideways().window(4, 5)), render(clean.mT, depth.mT, plan.window(4, 5)).mT
+    )

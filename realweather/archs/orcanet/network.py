@@ -143,7 +143,7 @@ class ORCANet(RestorationNetwork):
             multiple=FEATURE_STRIDE * 2 ** len(encoder_blocks),
             halo=48 if light else 96,
             values_per_pixel=16 * features_per_pixel,
-            held_per_pixel=50 + (1 if light else 2) * width + 3 * (passes + 1) * features_per_pixel,
+            held_per_pixel=(90 if light else 50) + (1 if light else 2) * width + 3 * (passes + 1) * features_per_pixel,
             lookahead=(2 if light else 4) * propagation,
             overview_size=(overview_size[0], overview_size[1]) if cied else None,
         )
