@@ -1,4 +1,4 @@
-# A few CPU minutes of UtilityIR on synthetic weather. docs/utilityir.md has the figures.
+# A few CPU minutes of UtilityIR on synthetic weather.
 name: utilityir_small
 model_type: UtilityIRModel
 manual_seed: 0
