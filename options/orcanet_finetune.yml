@@ -21,3 +21,7 @@ train:
   warmup_iter: 20
   optim_g: {lr: 2e-4}
   scheduler: {type: CosineAnnealingRestartLR}
+
+debug:
+  datasets:
+    train: {dataroot_gt: builtin}

@@ -20,3 +20,7 @@ train:
   ema_decay: 0.98
   optim_g: {lr: 3e-3}
   scheduler: {type: CosineAnnealingRestartLR, eta_min: 1e-5}
+
+debug:
+  datasets:
+    train: {dataroot_gt: builtin}

@@ -166,6 +166,12 @@ def test_every_shipped_recipe_passes_the_checks(name):
         assert ("train" in load_recipe(name, is_train=is_train, debug=debug)["datasets"]) == is_train
 
 
+@pytest.mark.parametrize("name", [name for name in recipe_names() if "test" not in name.split("/")])
+def test_every_shipped_training_recipe_debugs_on_the_built_in_samples(name):
+    for dataset in load_recipe(name, debug=True)["datasets"].values():
+        assert {value for key, value in dataset.items() if key.startswith("dataroot") and value} == {"builtin"}
+
+
 def test_the_reference_page_is_current():
     page = Path(__file__).parents[2] / "docs" / "options.md"
     assert page.read_text(encoding="utf-8") == reference_page(), (
