@@ -12,6 +12,7 @@ from realweather.archs.base import Limits, Restoration, RestorationNetwork, pad_
 from realweather.archs.layers import channels_last, conv, zeroed
 from realweather.archs.orcanet.backbone import NAFBlock, UNet
 from realweather.archs.orcanet.flow import LucasKanadeFlow, SpyNetFlow
+from realweather.archs.orcanet.neighbours import link_frames
 from realweather.archs.view import WHOLE, View
 from realweather.errors import RealWeatherError
 
@@ -134,7 +135,9 @@ class BasicVSRPlusPlusBaseline(RestorationNetwork):
 
         spatial = self.body.feat_extract(padded.flatten(0, 1)).unflatten(0, padded.shape[:2])
         features = {"spatial": list(spatial.unbind(1))}
-        to_previous, to_next = self._flows(padded)
+        links = link_frames(self.flow, padded)
+        # In fp32, BasicSR's warping stays exact.
+        to_previous, to_next = links.before.flow[:, 1:].float(), links.after.flow[:, :-1].float()
         for branch in self.body.backbone:
             features[branch] = []
             features = self.body.propagate(features, to_next if "backward" in branch else to_previous, branch)
@@ -144,13 +147,3 @@ class BasicVSRPlusPlusBaseline(RestorationNetwork):
         correction = self.body.upsample(torch.zeros_like(padded[:, start:stop]), kept)
         restored = clip[:, start:stop] + correction[..., : clip.shape[-2], : clip.shape[-1]]
         return Restoration(restored, state=clip[:, :stop][:, -self.limits.lookahead :].detach().clone())
-
-    def _flows(self, frames: Tensor) -> tuple[Tensor, ...]:
-        """Flow (B, T - 1, 2, h, w) to the previous frames, and to the next. In fp32, BasicSR's warping stays exact."""
-        batch, length, _, height, width = frames.shape
-        if length == 1:
-            return (frames.new_zeros(batch, 0, 2, height // 4, width // 4),) * 2
-        small = self.flow.shrink(frames.flatten(0, 1)).unflatten(0, (batch, length))
-        earlier, later = small[:, :-1], small[:, 1:]
-        flows = self.flow(torch.cat([later, earlier]).flatten(0, 1), torch.cat([earlier, later]).flatten(0, 1))
-        return flows.float().unflatten(0, (2 * batch, -1)).chunk(2)

@@ -18,7 +18,7 @@ from realweather.data.filmed_motion import unsettle
 from realweather.data.filmed_scene import Layer, Scene, Still, Window, add_look_alikes
 from realweather.data.options import read_options
 from realweather.data.samples import Sample, channels_first, develop
-from realweather.data.store import Store, open_store
+from realweather.data.store import Store, on_disk, open_store
 from realweather.data.video_source import VideoClip
 from realweather.errors import RealWeatherError
 from realweather.media.files import is_image, is_video
@@ -115,7 +115,7 @@ class FilmedPhotosDataset(Dataset[Sample]):
 def _sources(root: str, io_backend: dict[str, Any] | None) -> list[Source]:
     if root == BUILTIN:
         return [Source(None, name) for name in builtin_photos("train")]
-    if not Path(root).expanduser().exists() and ".lmdb" not in root:
+    if not on_disk(root).exists():
         raise RealWeatherError(f"{root}: no such folder. Put clean photos there, or name another dataroot_gt.")
     store, sources = open_store(root, io_backend), []
     for name in store.names():

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ import torch
 
 from realweather.errors import RealWeatherError
 from realweather.inference.jobs import Job
+from realweather.inference.streams import with_results
 from realweather.inference.weather_file import weather_writer
 from realweather.media.overlap import computed_ahead, read_ahead, write_behind
 from realweather.media.photo import Photo, fit_to_format, open_photo, photo_format, read_photo, write_photo
@@ -148,15 +148,12 @@ class Pipeline:
         self, items: Iterable[Item], pixels_of: Callable[[Item], np.ndarray]
     ) -> Iterator[tuple[Item, np.ndarray, dict[str, Any]]]:
         """Each item with its restored pixels (H, W, 3) and its weather."""
-        in_flight: deque[Item] = deque()
 
-        def tensors() -> Iterator[torch.Tensor]:
-            for item in items:
-                in_flight.append(item)
-                yield torch.from_numpy(pixels_of(item)).permute(2, 0, 1)
+        def image_of(item: Item) -> torch.Tensor:
+            return torch.from_numpy(pixels_of(item)).permute(2, 0, 1)
 
-        for restored in self.restorer.stream(tensors()):
-            yield in_flight.popleft(), _interleaved(restored.image), restored.weather
+        for item, restored in with_results(self.restorer.stream, items, image_of):
+            yield item, _interleaved(restored.image), restored.weather
             self.advance()
 
     def _wanted(self, path: Path | None) -> Path | None:

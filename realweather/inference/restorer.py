@@ -126,7 +126,7 @@ class Restorer:
 
             if output is None:
                 raise RealWeatherError(f"{source}: give the path to write as well, as in restorer(source, output)")
-            return restore_path(Path(source), Path(output), lambda kind: self, **{"overwrite": False, **options})
+            return restore_path(Path(source), Path(output), lambda kind: self, **options)
         if output is not None or options:
             raise RealWeatherError("an output and its options go with a path; arrays and tensors are returned")
         if isinstance(source, np.ndarray):

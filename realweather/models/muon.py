@@ -68,7 +68,7 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_sub_(parameters, updates.reshape(ahead.shape).unbind())
 
     def _adam_step(self, parameters: list[Tensor], group: dict[str, Any]) -> None:
-        """Without bias correction, which with the usual betas changes the first steps by at most about twofold."""
+        """Without bias correction, which with betas of 0.9 and 0.99 changes the first steps by up to about twofold."""
         gradients: list[Any] = [parameter.grad for parameter in parameters]
         means, squares = self._buffers(parameters, "momentum"), self._buffers(parameters, "square")
         torch._foreach_lerp_(means, gradients, 1 - group["betas"][0])

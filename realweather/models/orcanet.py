@@ -28,14 +28,8 @@ class ORCANetModel(WeatherModel):
         flow: list[nn.Parameter] = []
         rest: list[nn.Parameter] = []
         for name, parameter in self.net_g.named_parameters():
-            if parameter.requires_grad:
-                is_flow = not {"flow", "spynet"}.isdisjoint(name.split("."))
-                (flow if is_flow else rest).append(parameter)
-        groups = [
-            ParameterGroup(rest),
-            ParameterGroup(flow, self.options.flow_lr_scale, self.options.flow_frozen_until),
-        ]
-        return [group for group in groups if group.parameters]
+            (flow if name.startswith("flow.") else rest).append(parameter)
+        return [ParameterGroup(rest), ParameterGroup(flow, self.options.flow_lr_scale, self.options.flow_frozen_until)]
 
     def compute_losses(self, batch: dict[str, Any], iteration: int) -> dict[str, Tensor]:
         restoration = self.net_g.restore(batch["lq"], view_of(batch))

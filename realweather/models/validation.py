@@ -1,6 +1,5 @@
 """Restores and scores one evaluation set: streamed, with its sequences shared among the ranks."""
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -13,6 +12,7 @@ from torch.nn import functional as F
 
 from realweather.data.evaluation import EvaluationSet, Pair
 from realweather.inference.restorer import Restorer
+from realweather.inference.streams import with_results
 from realweather.media.frames import write_rgb
 from realweather.media.progress import progress_bar
 from realweather.models.ranks import gather
@@ -36,7 +36,9 @@ def validate(
             if asked_to_stop():
                 break
             scores, picture = Tally(metrics), None
-            for number, (pair, image, weather) in enumerate(_restored(restorer, source.sequence(index))):
+            pairs = takewhile(lambda _: not asked_to_stop(), source.sequence(index))
+            results = with_results(restorer.stream, pairs, lambda pair: pair.lq)
+            for number, (pair, (image, weather)) in enumerate(results):
                 scores.add(pair, image, weather)
                 # Frames 1, 2, 4, 8...: the last of them lies past the middle of a sequence of unknown length.
                 if index < PICTURED_SEQUENCES and not number & (number + 1):
@@ -48,18 +50,6 @@ def validate(
     everyone = sorted(item for share in gather(mine) for item in share.items())
     pictures = {names[index]: picture for index, (_, picture) in everyone if picture is not None}
     return summarise({names[index]: scores for index, (scores, _) in everyone}), pictures
-
-
-def _restored(restorer: Restorer, pairs: Iterator[Pair]) -> Iterator[tuple[Pair, Tensor, dict[str, Any]]]:
-    waiting: deque[Pair] = deque()  # As long as the restorer's lookahead.
-
-    def inputs() -> Iterator[Tensor]:
-        for pair in takewhile(lambda _: not asked_to_stop(), pairs):
-            waiting.append(pair)
-            yield pair.lq
-
-    for frame in restorer.stream(inputs()):
-        yield waiting.popleft(), frame.image, frame.weather
 
 
 def _file_name(sequence: str, frame: str) -> str:

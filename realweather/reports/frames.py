@@ -1,30 +1,19 @@
 """Runs a method over a sequence of pairs, for tables and figures alike."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from torch import Tensor
 
 from realweather.data.evaluation import Pair
 from realweather.inference.restorer import RestoredFrame
+from realweather.inference.streams import Stream, with_results
 from realweather.losses.severity import severity_score
 from realweather.synthesis import WEATHER_TYPES
 
-Stream = Callable[[Iterable[Tensor]], Iterator[RestoredFrame]]
-
 
 def restored_pairs(stream: Stream, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, RestoredFrame]]:
-    """Each pair with its result. Only the pairs that the method has read ahead are held."""
-    waiting: deque[Pair] = deque()
-
-    def degraded() -> Iterator[Tensor]:
-        for pair in pairs:
-            waiting.append(pair)
-            yield pair.lq
-
-    for frame in stream(degraded()):
-        yield waiting.popleft(), frame
+    return with_results(stream, pairs, lambda pair: pair.lq)
 
 
 def as_array(image: Tensor) -> np.ndarray:

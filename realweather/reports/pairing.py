@@ -15,6 +15,7 @@ from realweather.data.allweather_pairs import Partners, StoredImage
 from realweather.data.store import FolderStore
 from realweather.errors import RealWeatherError
 from realweather.media.files import is_image, is_video, natural_key, visible_entries
+from realweather.media.frames import to_8_bits
 from realweather.media.photo import read_photo
 from realweather.media.video import read_frames
 
@@ -160,8 +161,7 @@ def read_files(files: list[Path]) -> Iterator[tuple[str, np.ndarray]]:
         if is_video(path):
             yield from ((f"{path}, frame {index}", frame) for index, frame in enumerate(read_frames(path)))
         else:
-            pixels = read_photo(path).pixels
-            yield str(path), pixels if pixels.dtype == np.uint8 else np.rint(pixels / 257).astype(np.uint8)
+            yield str(path), to_8_bits(read_photo(path).pixels)
 
 
 def _place(files: list[Path]) -> Path:
