@@ -29,8 +29,11 @@ class DepthAnything(nn.Module):
         config: Any = DepthAnythingConfig()
         config.backbone_config.out_indices = list(layers)
         self.model: Any = DepthAnythingForDepthEstimation(config)
-        # The output passes a ReLU, so an untrained head must start above zero in order to learn.
-        nn.init.ones_(self.model.head.conv3.bias)
+        # With transformers' own start, an untrained output is so flat that bf16 leaves no depth, and no gradient.
+        for layer in (*self.model.neck.modules(), *self.model.head.modules()):
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        self.model.head.conv3.weight.data.abs_()  # It lies between two ReLUs, of which the last must not close.
         # transformers builds these two but never runs them.
         self.model.backbone.embeddings.mask_token.requires_grad_(False)
         self.model.neck.fusion_stage.layers[0].residual_layer1.requires_grad_(False)

@@ -81,3 +81,13 @@ def test_cied_undoes_the_synthesisers_haze_given_the_true_depth_beta_and_airligh
     assert psnr() > 40
     cied.depth.scale = upgrade_network({"type": "ORCANet"})["depth_scale"]
     assert psnr() < 25
+
+
+def test_an_untrained_depth_model_gives_depth_and_learns_in_bf16():
+    torch.manual_seed(0)
+    model = DepthAnything((9, 10, 11, 12))
+    with torch.autocast("cpu", torch.bfloat16):
+        depth = model(torch.rand(1, 3, 28, 42))
+    depth.mean().backward()
+    assert len(depth.unique()) > 30
+    assert model.get_parameter("model.head.conv1.weight").grad.any()
