@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends import mkldnn
 from torch.utils._pytree import tree_map_only
 
 from realweather.archs.base import Restoration, RestorationNetwork
 from realweather.archs.view import View, unshared
-from realweather.inference.convolution import use_fastest_convolutions
+from realweather.inference.kernels.choosing import FastestKernels
 from realweather.utils.acceleration import arithmetic, can_compile, compile_units, to_channels_last
 from realweather.utils.errors import RealWeatherError
 
@@ -38,8 +39,7 @@ class AcceleratedNetwork:
         self._seconds: dict[torch.Size, float] = {}
         if tune:
             to_channels_last(self.network)
-        if tune and device.type == "cpu" and dtype == torch.float32:
-            use_fastest_convolutions(self.network)
+        self._choose_kernels = tune and device.type == "cpu" and dtype == torch.float32 and mkldnn.is_available()
         if compile_after is not None:
             compile_units(self.network.repeated_units(), mode="reduce-overhead" if cuda_graphs else None)
 
@@ -52,6 +52,8 @@ class AcceleratedNetwork:
             stack.enter_context(torch.no_grad())
             stack.enter_context(torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16))
             stack.enter_context(arithmetic(self.dtype))
+            if self._choose_kernels:
+                stack.enter_context(FastestKernels())
             if self._compile_after is not None:
                 # Each size is compiled apart, so each must earn it. A compiler cannot follow the tiles' replay.
                 earned = spent >= self._compile_after and view.share is unshared
