@@ -29,7 +29,6 @@ def add_weather(
 
     A crop needs its whole `scene`, at any size, which lens drops mirror.
     """
-    size = (clean.shape[-2], clean.shape[-1])
     haze = Haze(*weather["haze"].T)
     airlight = airlight_of(weather["haze"], canvas, clean)
     thickness = haze_depth(weather["haze"], depth, canvas)
@@ -50,10 +49,8 @@ def add_weather(
 
     def through_drops(wet: Tensor, sent: Tensor) -> Tensor:
         part = Canvas(*(field[wet] for field in canvas))
-        water = splat(place(weather["drops"][wet], part, size), torch.ones_like(depth[sent]))
-        return add_lens_drops(
-            frames[sent], water, weather["lens"][wet], part, (clean if scene is None else scene)[sent]
-        )
+        whole = (clean if scene is None else scene)[sent]
+        return add_lens_drops(frames[sent], weather["drops"][wet], weather["lens"][wet], part, whole)
 
     return _replace_where(Particles(*weather["drops"].T).density > 0, frames, through_drops)
 

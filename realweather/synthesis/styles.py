@@ -83,13 +83,13 @@ def wide_style(rng: np.random.Generator, *, wet: bool) -> Style:
     """Everything drawn over the range that real footage shows. `wet` says that the haze comes with rain."""
     draws = RandomDraws(rng)
     lens = Lens(
-        opacity=draws.uniform(0.45, 1.0),
-        edge=draws.log_uniform(0.25, 1.4),
-        refraction=draws.log_uniform(0.05, 1.3),  # From the flat disc of a defocused drop to a sharp little lens.
-        surroundings=draws.uniform(0.25, 0.95),
-        brightness=draws.uniform(0.3, 0.95),
-        warmth=draws.uniform(-0.1, 0.14),
-        mirroring=draws.maybe(0.7, draws.uniform(0.4, 1.0)),
+        opacity=draws.uniform(0.8, 1.0),
+        defocus=draws.log_uniform(1, 6) if rng.random() < 0.3 else draws.uniform(5, 22),
+        refraction=draws.log_uniform(0.4, 2.0),
+        rim=draws.uniform(0, 0.6),
+        sky=draws.log_uniform(0.15, 1.6),
+        warmth=draws.uniform(-0.18, 0.08),
+        glare=draws.uniform(0, 2),
     )
     camera = Camera(
         draws.seed(),
@@ -101,7 +101,7 @@ def wide_style(rng: np.random.Generator, *, wet: bool) -> Style:
     slant = draws.uniform(-1, 1) if rng.random() < 0.25 else float(np.clip(rng.normal(0, 0.28), -0.9, 0.9))
     sideways = draws.maybe(0.1, 1.0)
     rain, snow = (particles._replace(sideways=sideways) for particles in (_wide_rain(draws), _wide_snow(draws)))
-    return Style(_wide_haze(draws, wet), rain, snow, _drops(draws), lens, camera, slant, draws.uniform(0, 0.12))
+    return Style(_wide_haze(draws, wet), rain, snow, _drops(draws, lens), lens, camera, slant, draws.uniform(0, 0.12))
 
 
 def _wide_haze(draws: RandomDraws, wet: bool) -> Haze:
@@ -142,7 +142,7 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         opacity=strongest * draws.log_uniform(0.3, 1.0),
         fall=length / exposure,
         exposure=exposure,
-        scatter=draws.log_uniform(0.01, 0.12),
+        scatter=draws.log_uniform(0.01, 0.12) + draws.maybe(0.12, draws.uniform(0.1, 0.5)),
         softness=draws.uniform(0.7, 1.0),
         texture=draws.maybe(0.7, draws.uniform(0.1, 0.8)),
         defocus=draws.maybe(0.5, draws.uniform(0, 1.2)),
@@ -178,17 +178,18 @@ def _wide_snow(draws: RandomDraws) -> Particles:
     )
 
 
-def _drops(draws: RandomDraws) -> Particles:
-    radius = draws.log_uniform(5, 36)
+def _drops(draws: RandomDraws, lens: Lens) -> Particles:
+    # The nearer the glass, the larger both the drops and their blur.
+    radius = (5 + lens.defocus) * draws.log_uniform(0.5, 2.0)
     return Particles(
         draws.seed(),
         time=0,
-        density=draws.log_uniform(3500, 35000) / radius**1.9,
+        density=draws.log_uniform(25000, 150000) / radius**2,
         radius=radius,
         opacity=1.0,
         fall=draws.maybe(0.3, draws.uniform(0, 0.3)),
         wobble=draws.uniform(0, 0.2),
-        flatness=draws.uniform(0.5, 2.0),
+        flatness=draws.log_uniform(0.25, 2.0),
         reach=0.0,
-        variety=draws.maybe(0.5, draws.uniform(0.2, 1.0)),
+        variety=draws.maybe(0.5, draws.uniform(0.1, 0.5)),
     )

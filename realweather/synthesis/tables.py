@@ -64,12 +64,12 @@ class Lens(NamedTuple):
     """How the drops on the lens, which are a table of `Particles`, bend the light."""
 
     opacity: Any = 0.0
-    edge: Any = 1.0
-    refraction: Any = 0.0
-    surroundings: Any = 0.0  # How much of a drop shows the wide world around the frame, and not the scene behind it.
-    brightness: Any = 0.0  # That world's.
-    warmth: Any = 0.0
-    mirroring: Any = 0.0  # How much of that world is the scene itself, small and upside down.
+    defocus: Any = 1.0  # The radius of the disc that each point of a drop is spread over.
+    refraction: Any = 0.0  # How far a drop's edge looks aside, in half frames.
+    rim: Any = 0.0  # How dark that edge is.
+    sky: Any = 0.0  # The light from above the frame, where white is 1.
+    warmth: Any = 0.0  # Its tint.
+    glare: Any = 0.0  # How much brighter than white the scene's highlights really are.
 
 
 class Camera(NamedTuple):

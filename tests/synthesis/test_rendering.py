@@ -10,10 +10,11 @@ from torch.nn import functional as F
 from realweather.synthesis import plan_weather, prior_depth, render
 from realweather.synthesis.camera import compress, expose
 from realweather.synthesis.haze import add_haze
+from realweather.synthesis.lens import add_lens_drops
 from realweather.synthesis.particles import Sprites, place
 from realweather.synthesis.rendering import add_haze_alone, whole_canvas
 from realweather.synthesis.splat import splat
-from realweather.synthesis.tables import Camera, Haze, Particles, tabulate
+from realweather.synthesis.tables import Camera, Haze, Lens, Particles, tabulate
 
 ALL = ("haze", "rain", "snow")
 
@@ -121,6 +122,31 @@ def test_lens_drops_stay_where_they_are():
     change = render(photo(2), prior_depth(photo(2)), window) - photo(2)
     assert change.abs().max() > 0.1
     assert (change[0] - change[1]).abs().mean() < 0.2 * change.abs().mean()
+
+
+def test_a_crop_gets_the_lens_drops_of_its_frame_even_from_beyond_its_border():
+    clean, window = photo(), plan_weather("wide", seed=3, frames=1, types=["drops"]).window(0, 1)
+    tables, canvas = (window["drops"], tabulate(Lens(1, defocus=20, refraction=1, sky=1), 1)), whole_canvas(clean)
+    whole = add_lens_drops(clean, *tables, canvas, clean)
+    crop = add_lens_drops(
+        clean[..., 30:90, 50:120], *tables, canvas._replace(top=canvas.top + 30, left=canvas.left + 50), clean
+    )
+    assert (crop - clean[..., 30:90, 50:120]).abs().max() > 0.1
+    torch.testing.assert_close(crop, whole[..., 30:90, 50:120], atol=0.005, rtol=0)
+
+
+def test_a_drop_shows_the_scene_upside_down_and_adds_no_light_of_its_own():
+    drops, lens = (
+        tabulate(Particles(0, 0, 30, radius=30, opacity=1, reach=0), 1),
+        tabulate(Lens(1, 1, 0.8, sky=0.25), 1),
+    )
+    grey = torch.full((1, 3, 240, 240), 0.5)
+    torch.testing.assert_close(add_lens_drops(grey, drops, lens, whole_canvas(grey), grey), grey, atol=1e-3, rtol=0)
+
+    brighter_below = grey * torch.linspace(0.4, 1.6, 240)[:, None]
+    steps = add_lens_drops(brighter_below, drops, lens, whole_canvas(grey), brighter_below)[0, 0].diff(dim=0)
+    inside = splat(place(drops, whole_canvas(grey), (240, 240)), grey[:, :1])[0, 0, 1:] > 0.5
+    assert (steps[inside] < 0).float().mean() > 0.7
 
 
 def test_compression_loses_about_what_jpeg_does():
