@@ -60,9 +60,12 @@ def shrink_frame(frame: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def enlarge(maps: Tensor, size: tuple[int, int]) -> Tensor:
-    """Bicubic keeps streaks sharp, but is slow, so it takes only the first doubling."""
+    """Bicubic keeps streaks sharp, but is slow, so it takes only the first doubling.
+
+    On a CPU, the antialiasing kernels work one axis at a time, and so are twice as quick.
+    """
     if maps.shape[-2:] == size:
         return maps
     if 3 * maps.shape[-1] <= size[1]:
-        maps = F.interpolate(maps, scale_factor=2, mode="bicubic")
-    return F.interpolate(maps, size, mode="bilinear")
+        maps = F.interpolate(maps, scale_factor=2, mode="bicubic", antialias=maps.is_cpu)
+    return F.interpolate(maps, size, mode="bilinear", antialias=maps.is_cpu)

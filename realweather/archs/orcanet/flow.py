@@ -123,11 +123,14 @@ class LucasKanadeFlow(nn.Module):
 
 
 def _window_mean(maps: Tensor, size: int) -> Tensor:
-    channels = maps.shape[1]
-    line = maps.new_full((channels, 1, size, 1), 1 / size)
-    with torch.autocast(maps.device.type, enabled=False):
-        padded = F.pad(maps, (size // 2,) * 4, mode="replicate")
-        return F.conv2d(F.conv2d(padded, line, groups=channels), line.mT, groups=channels)
+    """For a `size` of 2ⁿ + 1. Sums that double their length are several times quicker than a convolution."""
+    maps = F.pad(maps, (size // 2,) * 4, mode="replicate")
+    for _ in range(2):
+        sums, length = maps, 1
+        while 2 * length < size:
+            sums, length = sums[..., :-length, :] + sums[..., length:, :], 2 * length
+        maps = (sums[..., :-1, :] + maps[..., length:, :]).mT
+    return maps / size**2
 
 
 FLOW_ESTIMATORS: dict[str, type[SpyNetFlow | LucasKanadeFlow]] = {"spynet": SpyNetFlow, "lucas_kanade": LucasKanadeFlow}

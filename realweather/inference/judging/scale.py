@@ -48,8 +48,8 @@ def with_framings(trial: Trial, shot: Iterator[Frame], frames_tried: int) -> Ite
         if not (stretch := list(islice(shot, BARS_EVERY))):
             return
         # A dark or blank frame can pass for bars, so only what both ends of the stretch have counts.
-        first, last = (find_picture(frame.pixels) for frame in (stretch[0], stretch[-1]))
-        box = Box(*(pick(*ends) for pick, *ends in zip((min, max, min, max), first, last, strict=True)))
+        ends = [find_picture(stretch[index].pixels) for index in {0, len(stretch) - 1}]
+        box = Box(*(pick(sides) for pick, *sides in zip((min, max, min, max), *ends, strict=True)))
         if framing and max(abs(new - old) for new, old in zip(box, framing.box, strict=True)) <= 4:
             box = framing.box
         if not framing or box != framing.box or not start % TRIED_EVERY:

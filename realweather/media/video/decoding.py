@@ -18,7 +18,7 @@ from realweather.media.limits import MAX_PIXELS, check_pixels
 from realweather.media.video.colour import to_rgb
 from realweather.media.video.crop import read_crop
 from realweather.media.video.damage import Damage, Loss
-from realweather.media.video.demuxing import Demuxer, reading, time_of
+from realweather.media.video.demuxing import Demuxer, ffmpeg_errors, time_of
 from realweather.media.video.style import VideoStyle, side_data, style_of_frame
 from realweather.media.video.timeline import WHOLE, Part, Seconds, clock_time, in_order
 from realweather.utils.errors import RealWeatherError
@@ -100,7 +100,7 @@ class VideoReader:
         return len(self._passed)
 
     def _picture(self, frame: av.VideoFrame) -> Picture:
-        with reading(self.path):
+        with ffmpeg_errors(self.path):
             return Picture(to_rgb(frame, self.style), frame, self.style)
 
     def _first_frame(self, part: Part) -> av.VideoFrame:

@@ -49,15 +49,15 @@ def ffmpeg_log(level: int) -> Iterator[list[tuple[int, str, str]]]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def ffmpeg_errors(path: Path, cause: str = "not a video, or a damaged one") -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as error:
-        raise RealWeatherError(f"{path}: not a video, or a damaged one ({error.strerror})") from error
+        raise RealWeatherError(f"{path}: {cause} ({error.strerror})") from error
 
 
 def open_container(path: Path, **options: str) -> InputContainer:
-    with reading(path):
+    with ffmpeg_errors(path):
         # An absolute path is never taken for a protocol, as `rain:1.mp4` would be.
         settings = {"format_whitelist": _DEMUXERS, **options}
         container = av.open(str(path.absolute()), container_options=settings, metadata_errors="surrogateescape")

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -24,7 +25,7 @@ from realweather.media.video.containers import (
     muxer_options,
 )
 from realweather.media.video.decoding import Picture, VideoReader
-from realweather.media.video.demuxing import open_container
+from realweather.media.video.demuxing import ffmpeg_errors, open_container
 from realweather.media.video.muxing import open_output
 from realweather.media.video.style import VideoStyle
 from realweather.media.video.tracks import Tracks
@@ -92,12 +93,7 @@ def origin_of(video: VideoReader, container: Container) -> Fraction:
     return zero if video.first_time < 0 or (zero >= 1 and container.muxer not in ("mpegts", "vob")) else Fraction()
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except av.FFmpegError as error:
-        raise RealWeatherError(f"{path}: cannot be written ({error.strerror})") from error
+_writing = partial(ffmpeg_errors, cause="cannot be written")
 
 
 class VideoWriter:

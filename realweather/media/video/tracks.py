@@ -11,7 +11,7 @@ from av.stream import Discard, Disposition, Stream
 from realweather.media.video.containers import CONTAINERS, Container
 from realweather.media.video.damage import Loss
 from realweather.media.video.decoding import VideoReader
-from realweather.media.video.demuxing import open_container, readable_packets, reading
+from realweather.media.video.demuxing import ffmpeg_errors, open_container, readable_packets
 from realweather.media.video.muxing import add_copy, can_hold, codec_of, mux_unless_damaged, needs_tee
 from realweather.media.video.timeline import Part, Seconds, in_order
 
@@ -144,7 +144,7 @@ class Tracks:
         return round(max(start, self._part.start / unit)) - shift, round(min(end, self._part.end / unit)) - shift
 
     def _attach_cover(self, output: OutputContainer, stream: Stream) -> None:
-        with open_container(self.path) as source, reading(self.path):
+        with open_container(self.path) as source, ffmpeg_errors(self.path):
             picture = bytes(next(source.demux(source.streams[stream.index])))
         kind = "png" if codec_of(stream) == "png" else "jpeg"
         output.add_attachment(stream.metadata.get("filename", f"cover.{kind}"), f"image/{kind}", picture)

@@ -7,6 +7,7 @@ from mmcv import flow2rgb
 
 from realweather.archs.estimator.haze import OVERVIEW_SIZE
 from realweather.evaluation.loop import as_array
+from realweather.inference.pixels import shrink_frame
 from realweather.inference.restorer import Restorer
 from realweather.metrics.protocols import Protocol
 from realweather.reports.analysis.figures import Drawing
@@ -64,9 +65,11 @@ def _maps(restorer: Restorer, moment: Moment) -> dict[str, np.ndarray]:
     share, multiple = min(1, LONGEST_SIDE / max(frames.shape[-2:])), restorer.limits.multiple
     height, width = (max(1, round(side * share / multiple)) * multiple for side in frames.shape[-2:])
     frames_seen = make_overview(frames, (height, width)).to(restorer.device)
-    found = dict(restorer.network.restore(frames_seen[None]).internals)
+    restoration = restorer.network.restore(frames_seen[None])
+    found = dict(restoration.internals)
     if restorer.estimator:
-        thickness, _ = restorer.estimator.haze(make_overview(frames_seen, OVERVIEW_SIZE)).maps(frames_seen)
+        cleared = restoration.frames[0, :1].clamp(0, 1)  # Haze is judged once the particles are gone.
+        thickness, _ = restorer.estimator.haze(shrink_frame(cleared[0], OVERVIEW_SIZE)[None]).maps(cleared)
         found["transmission"] = torch.exp(-thickness)[None]
     maps = {
         name: as_array(found[name][0, 0].float().nan_to_num(0, 0, 0).cpu())
