@@ -20,6 +20,7 @@ class Limits:
         lookahead: Later frames that a frame needs for full quality; 0 when frames are restored alone.
         overview_size: The size at which the network looks at the whole frame, if it does.
         gpu_share: The share of both counts that a GPU holds. A CPU's kernels and allocator take the rest.
+        flow_per_pixel: Peak fp32 values for each pixel in `flow_between`; 0 if the network has none.
     """
 
     multiple: int
@@ -29,6 +30,7 @@ class Limits:
     lookahead: int = 0
     overview_size: tuple[int, int] | None = None
     gpu_share: float = 1
+    flow_per_pixel: float = 0
 
 
 @dataclass
@@ -59,6 +61,10 @@ class RestorationNetwork(nn.Module):
         `state` comes from the window before. Only the first `keep` frames are answered for, the rest being
         lookahead, and the new state is the one after them.
         """
+        raise NotImplementedError
+
+    def flow_between(self, pair: Tensor) -> Tensor:
+        """The flow (B, 2, 2, h, w) of two whole frames to each other. Tiles get their part of it as `View.flow`."""
         raise NotImplementedError
 
     def forward(self, degraded: Tensor) -> Tensor:

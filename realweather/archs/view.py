@@ -31,12 +31,14 @@ class View:
         rows: Each pixel row's centre as a fraction of the frame's height, (B, H).
         columns: Likewise for the columns, (B, W).
         share: See `Share`.
+        flow: This view's part of the whole frames' flow to the frames before and after, (B, T, 2, 2, h, w).
     """
 
     overview: Tensor | None = None
     rows: Tensor | None = None
     columns: Tensor | None = None
     share: Share = unshared
+    flow: Tensor | None = None
 
     def padded_like(self, frames: Tensor, padded: Tensor) -> "View":
         """This view with explicit coordinates, extended over the padding that turned `frames` into `padded`."""

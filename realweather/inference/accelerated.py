@@ -2,7 +2,8 @@
 
 import copy
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -47,6 +48,21 @@ class AcceleratedNetwork:
         """As `RestorationNetwork.restore`."""
         size, start = frames.shape[-2:], time.perf_counter()
         spent = self._seconds.get(size, 0.0)
+        with self._running() as stack:
+            if self._compile_after is not None:
+                # Each size is compiled apart, so each must earn it. A compiler cannot follow the tiles' replay.
+                earned = spent >= self._compile_after and view.share is unshared
+                self._choose_path(stack, compiled=earned and can_compile(self.device))
+            result = self.network.restore(frames, view, **arguments)
+        self._seconds[size] = spent + time.perf_counter() - start
+        return result
+
+    def flow_between(self, pair: Tensor) -> Tensor:
+        with self._running():
+            return self.network.flow_between(pair)
+
+    @contextmanager
+    def _running(self) -> Iterator[ExitStack]:
         with ExitStack() as stack:
             # Not inference mode: a grid that the network caches now may later be used in training.
             stack.enter_context(torch.no_grad())
@@ -54,16 +70,10 @@ class AcceleratedNetwork:
             stack.enter_context(arithmetic(self.dtype))
             if self._choose_kernels:
                 stack.enter_context(FastestKernels())
-            if self._compile_after is not None:
-                # Each size is compiled apart, so each must earn it. A compiler cannot follow the tiles' replay.
-                earned = spent >= self._compile_after and view.share is unshared
-                self._choose_path(stack, compiled=earned and can_compile(self.device))
             try:
-                result = self.network.restore(frames, view, **arguments)
+                yield stack
             except torch.OutOfMemoryError as error:
                 raise RealWeatherError(f"{self.device} ran out of memory; set a smaller memory or tile") from error
-        self._seconds[size] = spent + time.perf_counter() - start
-        return result
 
     def _choose_path(self, stack: ExitStack, *, compiled: bool) -> None:
         stack.enter_context(torch.compiler.set_stance("default" if compiled else "force_eager"))

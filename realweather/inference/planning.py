@@ -98,6 +98,7 @@ class Planner:
         network = largest * (limits.values_per_pixel + frames * limits.held_per_pixel) * self.value_bytes
         network *= limits.gpu_share if self.device_type == "cuda" else 1
         network += largest * (frames + keep) * FLOAT_RGB_BYTES
+        network = max(network, 4 * area * limits.flow_per_pixel * (frames > 1))
         states = 0 if length else total * STATE_SHARE * limits.held_per_pixel * self.value_bytes
         results = (keep + 1) + (self.passes - 1) * (frames + keep)
         waiting = area * ((frames + 1) * 3 * self.sample_bytes + results * FLOAT_RGB_BYTES)

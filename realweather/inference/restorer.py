@@ -180,7 +180,7 @@ class Restorer:
         plan = planner.plan((first.pixels.shape[1], first.pixels.shape[2]), budget, length)
         takes_severity = "severity" in inspect.signature(self.network.restore).parameters
         for _ in range(passes):
-            run = WindowRunner(self._accelerated.restore, self.limits, plan.tiling, carry=length is None)
+            run = WindowRunner(self._accelerated, self.limits, plan.tiling, carry=length is None)
             adjusted = run if strength == 1 else partial(modulated if takes_severity else blended, run, strength)
             shot = restore_shot(shot, adjusted, plan.keep, lookahead)
         return shot

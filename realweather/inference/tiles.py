@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from realweather.archs.base import Limits, Restoration
+from realweather.archs.base import Limits, RestorationNetwork
 from realweather.archs.view import Share, View
+from realweather.inference.accelerated import AcceleratedNetwork
 from realweather.inference.pixels import gather
 from realweather.utils.resampling import make_overview, pixel_centres
 
@@ -126,7 +127,7 @@ class SharedEstimates:
 class WindowRunner:
     """Restores one window after another, carrying a state for the whole frame, or for the survey and each tile."""
 
-    restore: Callable[..., Restoration]
+    network: AcceleratedNetwork | RestorationNetwork
     limits: Limits
     tiling: Tiling | None
     carry: bool = True  # False for a shot of one window, such as a photo, whose states would only take memory.
@@ -139,13 +140,13 @@ class WindowRunner:
         if self.tiling is None:
             whole, estimates = self._run("whole", gather(frames), View(), keep, controls)
             return [frame.to(torch.float32, copy=True) for frame in whole], estimates
-        overview, shared = self._overview(frames), SharedEstimates()
-        estimates = self._survey(self.tiling, frames, keep, overview, shared, controls)
+        whole_view, shared = self._whole_view(frames, keep), SharedEstimates()
+        estimates = self._survey(self.tiling, frames, keep, whole_view, shared, controls)
         device = frames[0].device
         canvases = [torch.zeros(frames[0].shape, device=device) for _ in range(keep)]
         axes = (zip(spans, feathers(spans, device), strict=True) for spans in (self.tiling.rows, self.tiling.columns))
         for index, ((row, row_weights), (column, column_weights)) in enumerate(product(*axes)):
-            view = _view(frames[0], [row], [column], overview, shared.replay())
+            view = self._part(whole_view, [row], [column], shared.replay())
             tile, _ = self._run(index, gather(frames, [row], [column]), view, keep, controls)
             weights = row_weights[:, None] * column_weights
             for canvas, patch in zip(canvases, tile, strict=True):
@@ -156,37 +157,60 @@ class WindowRunner:
         """The estimates alone, for which large frames need only their survey."""
         if self.tiling is None:
             return self(frames, len(frames))[1]
-        return self._survey(self.tiling, frames, len(frames), self._overview(frames), SharedEstimates(), {})
+        return self._survey(
+            self.tiling, frames, len(frames), self._whole_view(frames, len(frames)), SharedEstimates(), {}
+        )
 
     def _survey(
         self,
         tiling: Tiling,
         frames: Sequence[Tensor],
         keep: int,
-        overview: Tensor | None,
+        whole_view: View,
         shared: SharedEstimates,
         controls: dict[str, Tensor],
     ) -> dict[str, Tensor]:
         bands = tiling.survey_rows, tiling.survey_columns
-        view = _view(frames[0], *bands, overview, shared.record)
+        view = self._part(whole_view, *bands, shared.record)
         return self._run("survey", gather(frames, *bands), view, keep, controls)[1]
 
-    def _overview(self, frames: Sequence[Tensor]) -> Tensor | None:
+    def _whole_view(self, frames: Sequence[Tensor], keep: int) -> View:
         size = self.limits.overview_size
-        return None if size is None else torch.cat([make_overview(gather([frame]), size) for frame in frames], dim=1)
+        overview = None if size is None else torch.cat([make_overview(gather([one]), size) for one in frames], dim=1)
+        rows, columns = (pixel_centres(length, frames[0].device)[None] for length in frames[0].shape[1:])
+        return View(overview, rows, columns, flow=self._flow(frames, keep) if self.limits.flow_per_pixel else None)
+
+    def _flow(self, frames: Sequence[Tensor], keep: int) -> Tensor | None:
+        """Motion is found on whole frames, as the coarse levels of a flow pyramid see far beyond any halo."""
+        # The window before has already seen the pairs up to its lookahead's end.
+        pairs = self.states.pop("flow", [None])
+        pairs += [self.network.flow_between(gather(pair)) for pair in pairwise(frames[len(pairs) - 1 :])]
+        if self.carry:
+            self.states["flow"] = pairs[keep:]
+        if pairs[-1] is None:
+            return None
+        still = torch.zeros_like(pairs[-1])
+        joints = torch.stack([still if pair is None else pair for pair in pairs] + [still], dim=1)
+        return torch.stack([joints[:, :-1, 1], joints[:, 1:, 0]], dim=2)
+
+    def _part(self, whole: View, rows: list[slice], columns: list[slice], share: Share) -> View:
+        assert whole.rows is not None and whole.columns is not None
+        flow, multiple = whole.flow, self.limits.multiple
+        if flow is not None:
+            stride = round_up(whole.rows.shape[1], multiple) // flow.shape[-2]
+            for axis, bands in ((-2, rows), (-1, columns)):
+                cells = [(band.start // stride, round_up(band.stop - band.start, multiple) // stride) for band in bands]
+                flow = torch.cat([flow.narrow(axis, *cell) for cell in cells], dim=axis)
+        places = (
+            torch.cat([axis[:, band] for band in bands], dim=1)
+            for axis, bands in ((whole.rows, rows), (whole.columns, columns))
+        )
+        return View(whole.overview, *places, share=share, flow=flow)
 
     def _run(
         self, part: object, clip: Tensor, view: View, keep: int, controls: dict[str, Tensor]
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        result = self.restore(clip, view, state=self.states.pop(part, None), keep=keep, **controls)
+        result = self.network.restore(clip, view, state=self.states.pop(part, None), keep=keep, **controls)
         if self.carry:
             self.states[part] = result.state
         return result.frames[0, :keep], result.estimates
-
-
-def _view(frame: Tensor, rows: list[slice], columns: list[slice], overview: Tensor | None, share: Share) -> View:
-    def positions(bands: list[slice], length: int) -> Tensor:
-        centres = pixel_centres(length, frame.device)
-        return torch.cat([centres[band] for band in bands])[None]
-
-    return View(overview, positions(rows, frame.shape[1]), positions(columns, frame.shape[2]), share)

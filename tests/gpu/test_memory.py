@@ -42,7 +42,7 @@ def test_the_plan_for_1080p_covers_what_a_gpu_holds_and_little_more(kind, bf16, 
     # A card's attention never stores its weights, but torch asks a real card before it takes that kernel.
     torch.nn.functional.scaled_dot_product_attention = lambda query, *_, **__: torch.empty_like(query)
     with cuda_answers(), FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
-        run = WindowRunner(network.to_empty(device="cuda").restore, limits, plan.tiling)
+        run = WindowRunner(network.to_empty(device="cuda"), limits, plan.tiling)
         with Footprint() as held, torch.autocast("cuda", torch.bfloat16, enabled=bf16):
             frames = [
                 torch.empty(3, 1080, 1920, dtype=torch.uint8, device="cuda") for _ in range(keep + limits.lookahead)

@@ -2,15 +2,17 @@ import itertools
 
 import pytest
 import torch
+from skimage import data
 
 from realweather import RealWeatherError, Restorer
 from realweather.archs.base import Limits
 from realweather.archs.orcanet.orcanet_arch import ORCANet
+from realweather.archs.orcanet.orcanet_lite_arch import ORCANetLite
 from realweather.archs.utilityir.utilityir_arch import UtilityIR
 from realweather.inference import memory
 from realweather.inference.memory import GIB, cgroup_room, free_memory
 from realweather.inference.planning import Planner
-from realweather.inference.tiles import SharedEstimates, Tiling, feathers, smallest_side
+from realweather.inference.tiles import SharedEstimates, Tiling, WindowRunner, feathers, smallest_side
 from tests.inference.toy_networks import Smoother
 
 
@@ -93,3 +95,27 @@ def test_the_tightest_limit_reaches_the_plan(monkeypatch):
     monkeypatch.setattr(memory, "cgroup_room", lambda: [2**60, 200 * 2**20])
     assert free_memory(torch.device("cpu")) == 200 * 2**20
     assert Restorer(Smoother()).plan(512, 512).memory < 200 * 2**20
+
+
+@pytest.mark.parametrize("cied", [False, True])
+@torch.no_grad()
+def test_tiles_get_their_part_of_the_whole_frames_flow_in_every_window(monkeypatch, cied):
+    torch.manual_seed(0)
+    network, views = ORCANetLite(cied=cied, width=4, channels=4).eval(), []
+    photo = torch.from_numpy(data.coffee()).permute(2, 0, 1)
+    frames = [photo[:, 3 * time : 3 * time + 61, time**2 : time**2 + 301] for time in range(6)]
+    whole, restore = network.restore(torch.stack(frames)[None] / 255).internals["flow"], network.restore
+    monkeypatch.setattr(
+        network, "restore", lambda clip, view, **rest: views.append(view) or restore(clip, view, **rest)
+    )
+    tiling = Tiling.of((61, 301), 216, network.limits)
+    run = WindowRunner(network, network.limits, tiling)
+    run(frames[:4], 2)
+    run(frames[2:], 4)
+    last_tile = views[-1].flow
+    torch.testing.assert_close(
+        last_tile[:, :, 1], whole[:, 2:, ..., tiling.columns[-1].start // 4 :], atol=0.01, rtol=0
+    )
+    backward = network.flow_between(torch.stack(frames[1:3])[None] / 255)[:, 1]
+    assert backward.abs().mean() > 0.3
+    assert torch.equal(last_tile[:, 0, 0], backward[..., tiling.columns[-1].start // 4 :])

@@ -19,10 +19,8 @@ class Neighbours(NamedTuple):
     after: FlowAndMask
 
 
-def align_neighbours(
-    estimator: SpyNetFlow | LucasKanadeFlow, frames: Tensor, frame_before: Tensor | None = None, unlinked: int = 0
-) -> Neighbours:
-    """Align frames (B, T, 3, H, W), the first with `frame_before` (B, 1, 3, H, W). `unlinked` clips get none."""
+def estimate_flows(estimator: SpyNetFlow | LucasKanadeFlow, frames: Tensor, frame_before: Tensor | None) -> Tensor:
+    """As `View.flow`, for frames (B, T, 3, H, W) that follow `frame_before` (B, 1, 3, H, W)."""
     batch, length = frames.shape[:2]
     known = frames if frame_before is None else torch.cat([frame_before, frames], dim=1)
     small = estimator.shrink(known.flatten(0, 1)).unflatten(0, (batch, -1))
@@ -34,11 +32,21 @@ def align_neighbours(
     flows = [still] if frame_before is None else []
     if references.shape[1]:
         flows.append(estimator(references.flatten(0, 1), others.flatten(0, 1)).unflatten(0, (batch, -1)))
-    to_before, to_after = torch.cat([*flows, still], dim=1).chunk(2, dim=1)
+    return torch.cat([*flows, still], dim=1).unflatten(1, (2, length)).transpose(1, 2)
 
-    joints = frames.new_zeros(batch, length + 1, 1, 1, 1)
+
+def align_neighbours(
+    estimator: SpyNetFlow | LucasKanadeFlow,
+    frames: Tensor,
+    frame_before: Tensor | None = None,
+    unlinked: int = 0,
+    flows: Tensor | None = None,
+) -> Neighbours:
+    """By the given `flows`, or else by estimated ones. The first `unlinked` clips get no neighbours."""
+    flows = estimate_flows(estimator, frames, frame_before) if flows is None else flows
+    joints = frames.new_zeros(len(frames), frames.shape[1] + 1, 1, 1, 1)
     joints[unlinked:, int(frame_before is None) : -1].fill_(1)
-    return Neighbours(FlowAndMask(to_before, joints[:, :-1]), FlowAndMask(to_after, joints[:, 1:]))
+    return Neighbours(FlowAndMask(flows[:, :, 0], joints[:, :-1]), FlowAndMask(flows[:, :, 1], joints[:, 1:]))
 
 
 def aligned_differences(frames: Tensor, flows: Neighbours, frame_before: Tensor | None) -> list[Tensor]:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.dehazing import Dehazer, LightDehazer, dehaze
 from realweather.archs.layers import ResidualBlock, conv
-from realweather.archs.orcanet.alignment import Neighbours, align_neighbours
+from realweather.archs.orcanet.alignment import Neighbours, align_neighbours, estimate_flows
 from realweather.archs.orcanet.backbone import NAFBlock, UNet
 from realweather.archs.orcanet.cied import CIED
 from realweather.archs.orcanet.decoder import Decoder
@@ -150,6 +150,7 @@ class ORCANet(RestorationNetwork):
             lookahead=4 * options.propagation,
             overview_size=options.overview_size if options.cied else None,
             gpu_share=0.6,
+            flow_per_pixel=(18 + 12 * options.cied) * options.propagation,
         )
 
     def _build_stem(self) -> Stem:
@@ -183,7 +184,7 @@ class ORCANet(RestorationNetwork):
         coarse, estimates, internals = dehazed.frames, dehazed.estimates, dehazed.internals
 
         frame_before = state.frame if state else None
-        neighbours = self._align(coarse, frame_before)
+        neighbours = self.flow and align_neighbours(self.flow, coarse, frame_before, self._unlinked(batch), view.flow)
         if neighbours and state and isinstance(state.frames_seen, Tensor):
             linked = (state.frames_seen + torch.arange(length) > 0)[:, None, None, None]
             neighbours = neighbours._replace(before=neighbours.before._replace(mask=neighbours.before.mask * linked))
@@ -215,8 +216,15 @@ class ORCANet(RestorationNetwork):
             RecurrentState(seen, coarse[:, keep - 1 : keep].detach().clone(), static[keep - 1], carried),
         )
 
-    def _align(self, coarse: Tensor, frame_before: Tensor | None) -> Neighbours | None:
-        return align_neighbours(self.flow, coarse, frame_before) if self.flow else None
+    def flow_between(self, pair: Tensor) -> Tensor:
+        assert self.flow is not None
+        padded = pad_to_multiple(pair, self.limits.multiple)
+        coarse = dehaze(self.dehazer, self.limits.overview_size, pair, padded, WHOLE.padded_like(pair, padded)).frames
+        flows = estimate_flows(self.flow, coarse, None)
+        return torch.stack([flows[:, 0, 1], flows[:, 1, 0]], dim=1)
+
+    def _unlinked(self, batch: int) -> int:
+        return 0
 
     def _encode(
         self, frames: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from realweather.archs.base import Restoration
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.layers import ResidualBlock, conv
-from realweather.archs.orcanet.alignment import Neighbours, align_neighbours, aligned_differences
+from realweather.archs.orcanet.alignment import Neighbours, aligned_differences
 from realweather.archs.orcanet.decoder import DecoderLite
 from realweather.archs.orcanet.orcanet_arch import ORCANet, time_major
 from realweather.archs.orcanet.stem import Stem
@@ -58,9 +58,8 @@ class ORCANetLite(ORCANet):
     def _build_decoder(self, inputs: int) -> nn.Module:
         return DecoderLite(inputs, self.options.width, neighbours=2 * self.options.propagation)
 
-    def _align(self, coarse: Tensor, frame_before: Tensor | None) -> Neighbours | None:
-        unlinked = round(len(coarse) * self.options.unlinked_share * self.training)
-        return align_neighbours(self.flow, coarse, frame_before, unlinked) if self.flow else None
+    def _unlinked(self, batch: int) -> int:
+        return round(batch * self.options.unlinked_share * self.training)
 
     def _encode(
         self, frames: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None
