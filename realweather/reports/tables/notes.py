@@ -48,7 +48,7 @@ def _budget(recipe: Options, iterations: int) -> str:
     )
     frames = f", {data['num_frame']} frames" if is_video(data) else ""
     crops = f", {data['gt_size']}-pixel crops" if "gt_size" in data else ""
-    return f"{iterations} iterations, batch {batch}{frames}{crops}"
+    return f"{iterations} iterations of {recipe['train']['optim_g']['type']}, batch {batch}{frames}{crops}"
 
 
 def _stand_ins(label: str, recipe: Options) -> list[str]:
