@@ -201,11 +201,9 @@ class WindowRunner:
             for axis, bands in ((-2, rows), (-1, columns)):
                 cells = [(band.start // stride, round_up(band.stop - band.start, multiple) // stride) for band in bands]
                 flow = torch.cat([flow.narrow(axis, *cell) for cell in cells], dim=axis)
-        places = (
-            torch.cat([axis[:, band] for band in bands], dim=1)
-            for axis, bands in ((whole.rows, rows), (whole.columns, columns))
-        )
-        return View(whole.overview, *places, share=share, flow=flow)
+        in_rows = torch.cat([whole.rows[:, band] for band in rows], dim=1)
+        in_columns = torch.cat([whole.columns[:, band] for band in columns], dim=1)
+        return View(whole.overview, in_rows, in_columns, share, flow)
 
     def _run(
         self, part: object, clip: Tensor, view: View, keep: int, controls: dict[str, Tensor]

@@ -184,7 +184,9 @@ class ORCANet(RestorationNetwork):
         coarse, estimates, internals = dehazed.frames, dehazed.estimates, dehazed.internals
 
         frame_before = state.frame if state else None
-        neighbours = self.flow and align_neighbours(self.flow, coarse, frame_before, self._unlinked(batch), view.flow)
+        neighbours = None
+        if self.flow:
+            neighbours = align_neighbours(self.flow, coarse, frame_before, self._unlinked(batch), view.flow)
         if neighbours and state and isinstance(state.frames_seen, Tensor):
             linked = (state.frames_seen + torch.arange(length) > 0)[:, None, None, None]
             neighbours = neighbours._replace(before=neighbours.before._replace(mask=neighbours.before.mask * linked))

@@ -93,9 +93,9 @@ class VideoClip(Clip):
         from av.stream import Discard
 
         from realweather.media.video.decoding import decode, main_stream
-        from realweather.media.video.demuxing import beginning, open_container, reading
+        from realweather.media.video.demuxing import beginning, ffmpeg_errors, open_container
 
-        with open_container(self.origin) as container, reading(self.origin):
+        with open_container(self.origin) as container, ffmpeg_errors(self.origin):
             track = main_stream(self.origin, container)
             track.thread_type = "AUTO"
             for stream in container.streams:
