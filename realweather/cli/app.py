@@ -1,5 +1,6 @@
 """The `realweather` program."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -85,6 +86,7 @@ app.command(context_settings=train.PASS_THROUGH)(test.test)
 
 
 def main() -> None:
+    gc.freeze()  # The libraries stay to the end. Walking them again, and at exit, would take a second.
     try:
         app()
     except (RealWeatherError, OSError) as error:

@@ -222,7 +222,7 @@ def test_a_parts_subtitles_chapters_and_cover(tmp_path):
 @pytest.mark.parametrize(
     ("part", "message"),
     [
-        ({"start": "1:00"}, r"in\.mp4: has no frames in the part from 1:00\.00, but one at 0:00\.36"),
+        ({"start": "1:00"}, r"in\.mp4: has no frames in the part from 1:00\.00; the last before it is at 0:00\.36"),
         ({"start": -1}, "start: expected seconds"),
         ({"start": "soon"}, "start: expected seconds"),
         ({"duration": float("nan")}, "duration: expected seconds"),

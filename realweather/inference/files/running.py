@@ -140,6 +140,7 @@ def _frames_bar(progress: Progress, job: Job, keep: bool) -> Iterator[Callable[.
             progress.update(task, completed=(done := done + 1))
         else:  # Frames from an earlier run do not count toward the speed.
             progress.reset(task, total=total, completed=(done := completed))
+            progress.advance(task, 0)  # The rate counts from now, and not from the first burst of frames.
 
     try:
         yield advance

@@ -112,7 +112,7 @@ class VideoReader:
             raise RealWeatherError(f"{self.path}: has no frames that can be decoded")
         last = clock_time(_time(self._passed[-1]) - self.damage.zero)
         raise RealWeatherError(
-            f"{self.path}: has no frames in the part from {clock_time(part.start)}, but one at {last}"
+            f"{self.path}: has no frames in the part from {clock_time(part.start)}; the last before it is at {last}"
         )
 
 

@@ -1,7 +1,6 @@
 """From methods and data to the page and its figures."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from realweather.data.allweather_dataset import AllWeatherDataset
@@ -12,6 +11,7 @@ from realweather.reports.analysis.observing import Choice, observe
 from realweather.reports.analysis.page import document
 from realweather.reports.analysis.sources import AnalysisData
 from realweather.utils.errors import RealWeatherError
+from realweather.utils.imports import import_extra
 
 
 def analyze(
@@ -26,8 +26,8 @@ def analyze(
     overwrite: bool = False,
 ) -> Path:
     """Write the page, and return the folder of its figures. With no method, the bundled weights are used."""
-    if missing := [name for name in ("matplotlib", "sklearn", "mmcv") if not find_spec(name)]:
-        raise RealWeatherError(f'analyze needs {" and ".join(missing)}: in the checkout, run pip install ".[plot]"')
+    for module in ("matplotlib", "sklearn", "mmcv"):
+        import_extra(module, "plot", "analyze")
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
         raise RealWeatherError(f"{output}: expected the name of an .html file")
     figures = output.with_name(f"{output.stem}-figures")
