@@ -54,4 +54,4 @@ def test_a_users_network_goes_from_their_file_to_the_table_and_the_figure(tmp_pa
     assert "Mine" in (tmp_path / "table/orcanet-1.tex").read_text(encoding="utf-8")
 
     (figure,) = tmp_path.glob("comparison-figures/comparison-*.pdf")
-    assert all(name in figure.with_suffix(".csv").read_text() for name in ("ORCANet-lite", "Restormer", "Mine"))
+    assert all(name in figure.with_suffix(".csv").read_text() for name in ("ORCANet", "Restormer", "Mine"))

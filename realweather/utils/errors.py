@@ -11,18 +11,18 @@ class RealWeatherError(Exception):
 @contextmanager
 def all_errors(heading: str | None = None) -> Iterator[Callable[..., AbstractContextManager[None]]]:
     """Yield `noting(key)`, whose blocks may fail without stopping the rest. Users then hear of every fault at once."""
-    messages: list[str] = []
+    keys: dict[str, dict[str | None, None]] = {}  # Of each message, in order.
 
     @contextmanager
     def noting(key: str | None = None) -> Iterator[None]:
-        prefix = f"{key}: " if key else ""
         try:
             yield
         except (RealWeatherError, OSError, ValueError, AssertionError) as error:  # BasicSR's classes raise all three.
-            messages.append(f"{prefix}{str(error) or repr(error)}")
+            keys.setdefault(str(error) or repr(error), {})[key] = None
         except KeyError as error:
-            messages.append(f"{prefix}the key {error} is missing")
+            keys.setdefault(f"the key {error} is missing", {})[key] = None
 
     yield noting
-    if text := "\n".join(dict.fromkeys(messages)):
+    places = {message: ", ".join(filter(None, its_keys)) for message, its_keys in keys.items()}
+    if text := "\n".join(f"{place}: {message}" if place else message for message, place in places.items()):
         raise RealWeatherError(f"{heading}\n{text}".replace("\n", "\n  ") if heading else text)

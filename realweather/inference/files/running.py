@@ -132,6 +132,7 @@ def restore_path(
 def _frames_bar(progress: Progress, job: Job, keep: bool) -> Iterator[Callable[..., None]]:
     """A bar for one job. It stays only after success, so that an error is all that a failure prints."""
     task = progress.add_task(job.source.name, total=len(job.frames) or (1 if job.kind == "photo" else None))
+    progress.advance(task, 0)  # The rate counts from here, and not from the first burst of frames.
     done = 0
 
     def advance(total: int | None = None, completed: int | None = None) -> None:
@@ -140,7 +141,7 @@ def _frames_bar(progress: Progress, job: Job, keep: bool) -> Iterator[Callable[.
             progress.update(task, completed=(done := done + 1))
         else:  # Frames from an earlier run do not count toward the speed.
             progress.reset(task, total=total, completed=(done := completed))
-            progress.advance(task, 0)  # The rate counts from now, and not from the first burst of frames.
+            progress.advance(task, 0)
 
     try:
         yield advance
