@@ -6,12 +6,10 @@ from functools import partial
 
 import torch
 
-from benchmarks.inputs import footage, random_weights, write_images
+from benchmarks.inputs import THREE_WEATHERS, footage, write_images
 from benchmarks.setting import Results, Setting, size_name
 from realweather.cli.app import app
 from realweather.synthesis import plan_weather, prior_depth, render
-
-THREE_WEATHERS = ("haze", "rain", "snow")
 
 
 def synthesis(setting: Setting, size: tuple[int, int]) -> Results:
@@ -45,11 +43,10 @@ def start_up(setting: Setting) -> Results:
     """Seconds in a new interpreter. BasicSR imports torchvision, so that is the floor."""
     photo = write_images(setting.folder / "photo", footage((64, 96), 1)) / "00000.jpg"
     restore = ["restore", photo, "-o", setting.folder / "restored.jpg", "--overwrite", "--device", setting.device]
-    weights = random_weights("utilityir_lite", setting.folder)
     for name, arguments in [
         ("import torchvision", ["-c", "import torchvision"]),
         ("realweather --help", ["-m", "realweather", "--help"]),
-        ("restore a small photo", ["-m", "realweather", *restore, "--weights", weights]),
+        ("restore a small photo", ["-m", "realweather", *restore]),
     ]:
         command = partial(subprocess.run, [sys.executable, *arguments], check=True)  # type: ignore[misc]
         yield name, {"seconds": setting.median_seconds(command, warm_up=0)}

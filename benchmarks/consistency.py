@@ -16,7 +16,7 @@ import numpy as np
 import typer
 
 from benchmarks.footprint import restore_footprint
-from benchmarks.inputs import endless, tensors, write_images
+from benchmarks.inputs import endless, tensors, weathered, write_images
 from benchmarks.setting import Figures, rounded, size_name
 from realweather import Restorer
 from realweather.data.sources.clips import find_clips
@@ -25,7 +25,6 @@ from realweather.inference.tiles import smallest_side
 from realweather.media.video.io import write_frames
 from realweather.metrics.accumulator import MetricAccumulator, summarise
 from realweather.metrics.protocols import protocol_named
-from realweather.synthesis import plan_weather, prior_depth, render
 
 RGB = protocol_named("rgb")
 # A multiple of the usual windows and key intervals, so that two rounds of a loop differ only by their age.
@@ -50,11 +49,7 @@ class Trial:
         return Restorer.load(self.weights, device=self.device, **settings)
 
     def weathered(self, clean: np.ndarray) -> np.ndarray:
-        plan, frames = plan_weather(self.setting, seed=self.seed, frames=len(clean), types=self.types), []
-        for time, pixels in enumerate(tensors(clean)):
-            frame = pixels[None] / 255
-            frames.append(render(frame, prior_depth(frame), plan.window(time, time + 1))[0].mul(255).round().byte())
-        return np.stack([frame.permute(1, 2, 0).numpy() for frame in frames])
+        return weathered(clean, self.setting, self.seed, self.types)
 
     @cached_property
     def degraded(self) -> np.ndarray:

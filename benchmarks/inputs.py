@@ -1,6 +1,6 @@
 """Generated inputs: filmed built-in photos, and networks with random weights."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
@@ -12,6 +12,9 @@ from basicsr.archs import build_network
 from realweather.data.sources.builtin import builtin_clips
 from realweather.inference.weights.formats import checkpoint_contents
 from realweather.options.loader import find_recipe, read_recipe
+from realweather.synthesis import plan_weather, prior_depth, render
+
+THREE_WEATHERS = ("haze", "rain", "snow")
 
 
 def footage(size: tuple[int, int], frames: int = 8) -> np.ndarray:
@@ -19,6 +22,14 @@ def footage(size: tuple[int, int], frames: int = 8) -> np.ndarray:
     clip = builtin_clips("val", frames, size)["motorcycle"]
     grain = np.random.default_rng(0).integers(0, 6, (size[0] + frames, size[1], 3), dtype=np.uint8)
     return np.stack([cv2.add(frame, grain[time : time + size[0]]) for time, frame in enumerate(clip)])
+
+
+def weathered(clean: np.ndarray, setting: int | str, seed: int, types: Sequence[str] | None) -> np.ndarray:
+    plan, frames = plan_weather(setting, seed=seed, frames=len(clean), types=types), []
+    for time, pixels in enumerate(tensors(clean)):
+        frame = pixels[None] / 255
+        frames.append(render(frame, prior_depth(frame), plan.window(time, time + 1))[0].mul(255).round().byte())
+    return np.stack([frame.permute(1, 2, 0).numpy() for frame in frames])
 
 
 def endless(clip: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

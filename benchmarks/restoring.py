@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from benchmarks.inputs import endless, footage, random_weights, tensors
+from benchmarks.inputs import THREE_WEATHERS, endless, footage, random_weights, tensors, weathered
 from benchmarks.setting import Figures, Results, Setting, size_name
 from realweather import Restorer
 from realweather.inference.memory import keep_freed_memory
@@ -17,7 +17,7 @@ from realweather.media.video.io import read_frames, write_frames
 
 def video(setting: Setting, recipe: str, size: tuple[int, int], *, compiles: bool, graph: bool = False) -> Results:
     """A long video in its steady state, lookahead and transfers counted; then the same through the codecs."""
-    clip = footage(size)
+    clip = weathered(footage(size), 3, 0, THREE_WEATHERS)
     for variant, restorer in _restorers(setting, recipe, compiles, graph):
         plan = restorer.plan(*size)
         rate = _stream_rate(setting, restorer, clip, plan.keep)
@@ -31,14 +31,14 @@ def video(setting: Setting, recipe: str, size: tuple[int, int], *, compiles: boo
 
 def photo(setting: Setting, recipe: str, size: tuple[int, int], *, compiles: bool, graph: bool = False) -> Results:
     """One photo, from an array to an array."""
-    image = footage(size, 1)[0]
+    image = weathered(footage(size, 1), 3, 0, THREE_WEATHERS)[0]
     for variant, restorer in _restorers(setting, recipe, compiles, graph):
         seconds = setting.median_seconds(partial(restorer, image), warm_up=3 if setting.gpu else 1)
         yield variant, {"size": size_name(size), "ms": 1000 * seconds, **setting.take_peak()}
 
 
 def _restorers(setting: Setting, recipe: str, compiles: bool, graph: bool) -> Iterator[tuple[str, Restorer]]:
-    weights = random_weights(recipe, setting.folder)
+    weights = recipe.replace("_", "-") if recipe.endswith("_lite") else random_weights(recipe, setting.folder)
     for variant in ["graph"] if graph else setting.variants():
         if variant != "plain":
             keep_freed_memory()  # As `realweather restore` does.
@@ -61,7 +61,8 @@ def _stream_rate(setting: Setting, restorer: Restorer, clip: np.ndarray, keep: i
     def window() -> None:
         deque(islice(stream, keep), maxlen=0)
 
-    if setting.gpu:  # The first window has no state, and so compiles apart from the rest.
+    # The first window has no state, and so compiles apart from the rest. The judging of haze reads well ahead.
+    if setting.gpu or restorer.estimator:
         window()
         window()
     else:

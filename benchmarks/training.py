@@ -39,7 +39,8 @@ def orcanet(setting: Setting) -> Results:
     if setting.scale == "quick":
         network["overview_size"] = [28, 28]
     changes = {"extends": "orcanet_seud", "network_g": network, "train": {"flow_frozen_until": 0}}
-    for name, figures in _compare(setting, changes, sources, {"num_frame": frames, "gt_size": crop}):
+    data = {"num_frame": frames, "gt_size": crop, "depth_model": None, "validation_share": None}
+    for name, figures in _compare(setting, changes, sources, data):
         yield name, {"batch": f"1x{frames}x{crop}x{crop}", "files": size_name(size), **figures}
 
 

@@ -7,7 +7,7 @@ import typer
 from typer.testing import CliRunner
 
 from benchmarks import __main__ as speed
-from benchmarks import consistency, restoring
+from benchmarks import consistency, restoring, training
 from benchmarks.processes import RunningRow
 from benchmarks.rows import all_rows
 from benchmarks.setting import Setting
@@ -30,6 +30,12 @@ def test_rows_report_tuned_beside_plain():
         "train/orcanet-lite": ["plain", "tuned"],
     }
     assert 0 < rows["train/orcanet-lite"]["tuned"]["data_wait_share"] < 1
+
+
+@pytest.mark.parametrize("row", [training.orcanet, training.utilityir])
+def test_the_papers_training_rows_need_no_download(tmp_path, row):
+    variant, figures = next(row(Setting("cpu", "quick", tmp_path)))
+    assert variant.startswith("plain") and figures["step_ms"] > 0
 
 
 def test_a_row_that_fails_or_overruns_says_so(tmp_path):
