@@ -26,7 +26,7 @@ train:
   warmup_iter: 50
   ema_decay: 0.99
   clip_grad_norm: 5
-  optim_g: {type: Muon, lr: 4e-3, betas: [0.9, 0.99], weight_decay: 0.01}  # The paper's AdamW needs far longer.
+  optim_g: {type: Muon, lr: 1.5e-3, betas: [0.9, 0.99], weight_decay: 0.01}  # The paper's AdamW needs far longer.
   scheduler: {type: CosineAnnealingRestartLR, eta_min: 1.0e-5}
   # The paper's losses, less the perceptual one, which would cost more than the network.
   pixel_opt: {type: L1Loss, loss_weight: 10}
