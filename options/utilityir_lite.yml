@@ -8,7 +8,7 @@ datasets:
     type: FilmedPhotosDataset
     dataroot_gt: datasets/clean
     setting: [wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, wide, 4]
-    types: [clear, rain, rain, rain, rain, rain, rain+haze, snow, snow, snow+haze, rain+snow, drops, drops, drops]
+    types: [clear, clear, rain, rain, rain, rain, rain, rain+haze, snow, snow, snow+haze, rain+snow, drops, drops, drops]
     keep_haze: true
     gt_size: 128
     batch_size_per_gpu: 10

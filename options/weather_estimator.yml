@@ -7,7 +7,7 @@ datasets:
     name: filmed
     type: FilmedPhotosDataset
     dataroot_gt: datasets/clean
-    setting: [wide, wide, wide, wide, wide, wide, wide, wide, wide, 4]
+    setting: [wide, wide, wide, wide, wide, wide, wide, 4]
     types: [clear, clear, clear, clear, haze, haze, haze, haze, haze]
     keep_haze: true
     gt_size: 8  # Only the overview is used.
@@ -18,12 +18,12 @@ datasets:
 network_g: {type: WeatherEstimator, overview_size: [96, 160]}
 
 train:
-  total_iter: 8000
+  total_iter: 20000
   warmup_iter: 60
-  ema_decay: 0.995
+  ema_decay: 0.998
   clip_grad_norm: 5
   optim_g: {type: AdamW, lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.02}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [2500, 1], [7200, 0.29], [8000, 0.02]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [20000, 0.01]]}
   pixel_opt: {type: LogMSELoss, loss_weight: 2, floor: 3e-4}
   presence_opt: {type: PresenceLoss}
   amount_opt: {type: L1Loss, loss_weight: 4}
@@ -31,11 +31,11 @@ train:
 speed: {precision: fp32}  # On a CPU, depthwise convolutions learn at half the speed in bf16.
 
 val:
-  val_freq: 1000
+  val_freq: 4000
   metrics: {psnr: {type: realweather_psnr}}
 
 logger:
-  print_freq: 100
+  print_freq: 500
   save_checkpoint_freq: 250
   keep_checkpoints: 2
 

@@ -18,6 +18,7 @@ from realweather.data.sources.builtin import builtin_photos
 from realweather.data.sources.clips import BUILTIN
 from realweather.data.sources.store import Store, on_disk, open_store
 from realweather.data.sources.video import VideoClip
+from realweather.data.virtual_camera.depth_layouts import behind_foreground
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.motion_augmentation import augment_motion
 from realweather.data.virtual_camera.scene import Layer, Scene, Still, Viewport
@@ -121,6 +122,9 @@ class FilmedPhotosDataset(Dataset[Sample]):
             "box": torch.tensor([top, left, *scene.size, weather_scale]),
             "weather": plan.window(start, start + frames),
         }
+        if "haze" in (types or ()) and rng.random() < 0.2:
+            sample["depth_layout"] = behind_foreground(draws, sample["depth_layout"], sample["gt_overview"])
+            sample["layout_trust"] = torch.ones(1)
         if self.options.keep_haze:
             sample["keep_haze"] = torch.tensor(True)
         return sample if self.options.raw else degrade(sample)

@@ -131,6 +131,9 @@ def _wide_rain(draws: RandomDraws) -> Particles:
     radius = draws.log_uniform(0.65, 1.6) if draws.rng.random() < 0.8 else draws.uniform(1.6, 3.2)
     density, length = draws.log_uniform(350, 24000) / max(1, radius - 0.6), draws.log_uniform(10, 80)
     variety = draws.maybe(0.5, draws.uniform(0.3, 2.0))
+    downpour = draws.rng.random() < 0.12  # Its streaks leave no pixel uncovered.
+    if downpour:
+        density, variety = min(60000, draws.log_uniform(3e5, 9e5) / (radius * length)), variety / 3
     # Where streaks cover much of the frame each must be faint, or nothing of the scene is left.
     strongest = min(0.9, 210 / math.sqrt(density * radius * length)) * (1 + 0.4 * variety)
     exposure = draws.uniform(0.3, 0.9)
@@ -139,7 +142,7 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         time=0,
         density=density,
         radius=radius,
-        opacity=strongest * draws.log_uniform(0.3, 1.0),
+        opacity=strongest * (draws.uniform(0.8, 1.7) if downpour else draws.log_uniform(0.3, 1.0)),
         fall=length / exposure,
         exposure=exposure,
         scatter=draws.log_uniform(0.01, 0.12) + draws.maybe(0.12, draws.uniform(0.1, 0.5)),
@@ -147,9 +150,9 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         texture=draws.maybe(0.7, draws.uniform(0.1, 0.8)),
         defocus=draws.maybe(0.5, draws.uniform(0, 1.2)),
         flatness=draws.log_uniform(0.25, 3.0),
-        reach=draws.log_uniform(0.1, 0.6),
+        reach=draws.log_uniform(0.1, 0.25 if downpour else 0.6),
         brightness=min(1, draws.uniform(0.75, 1.1)),
-        additive=draws.maybe(0.55, min(1, draws.uniform(0.5, 1.4))),
+        additive=0.0 if downpour else draws.maybe(0.55, min(1, draws.uniform(0.5, 1.4))),
         variety=variety,
     )
 
@@ -157,12 +160,13 @@ def _wide_rain(draws: RandomDraws) -> Particles:
 def _wide_snow(draws: RandomDraws) -> Particles:
     radius = draws.log_uniform(1.0, 4.5) if draws.rng.random() < 0.9 else draws.uniform(4.5, 9)
     dark = draws.rng.random() < 0.08  # Flakes are darker than a bright sky behind them.
+    blizzard = draws.rng.random() < 0.15
     return Particles(
         draws.seed(),
         time=0,
-        density=draws.log_uniform(500, 16000) / radius**1.5,
+        density=draws.uniform(25000, 70000) / radius**2 if blizzard else draws.log_uniform(500, 16000) / radius**1.5,
         radius=radius,
-        opacity=draws.uniform(0.45, 1.0),
+        opacity=draws.uniform(0.25, 0.7) if blizzard else draws.uniform(0.45, 1.0),
         fall=draws.log_uniform(2, 16),
         exposure=draws.log_uniform(0.1, 1.0),
         scatter=draws.uniform(0.1, 0.7),

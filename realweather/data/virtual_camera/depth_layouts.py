@@ -2,9 +2,11 @@
 
 import cv2
 import numpy as np
+import torch
 
 from realweather.synthesis.depth import PRIOR_SIZE, ground_plane
 from realweather.synthesis.styles import RandomDraws
+from realweather.utils.resampling import pixel_centres
 
 
 def random_layout(draws: RandomDraws) -> np.ndarray | None:
@@ -17,6 +19,18 @@ def random_layout(draws: RandomDraws) -> np.ndarray | None:
     plane = ground_plane(draws.uniform(-0.1, 0.7), draws.uniform(-0.3, 0.3))[0].numpy()
     hills = cv2.resize(draws.rng.random((3, 5), np.float32), PRIOR_SIZE[::-1], interpolation=cv2.INTER_CUBIC)
     return (plane + draws.uniform(0, 0.6) * (0.2 + 0.8 * hills - plane)).clip(0.02, 1)
+
+
+def behind_foreground(draws: RandomDraws, layouts: torch.Tensor, overviews: torch.Tensor) -> torch.Tensor:
+    """Layouts (T, 1, h, w) in which dark things around an opening stand in clear air, like trees along a foggy lane."""
+    height, width = layouts.shape[-2:]
+    y = (pixel_centres(height)[:, None] - draws.uniform(0.1, 0.6)) / draws.log_uniform(0.4, 1.5)
+    x = (pixel_centres(width) - draws.uniform(0.2, 0.8)) / draws.log_uniform(0.2, 1.0)
+    darkest = np.stack([cv2.medianBlur(overview.amin(0).numpy(), 5) for overview in overviews])
+    paleness = torch.from_numpy((darkest - darkest.mean()) / (darkest.std() + 8)).float()[:, None]
+    opening = 1 - torch.hypot(y, x) + draws.uniform(0.1, 0.7) * paleness
+    farther = layouts + draws.uniform(0.2, 1) * (1 - layouts)
+    return (farther * torch.sigmoid(draws.log_uniform(2, 7) * (opening - 0.2))).clamp(min=0.02)
 
 
 def object_depth(photo: np.ndarray) -> np.ndarray:
