@@ -67,5 +67,5 @@ def enlarge(maps: Tensor, size: tuple[int, int]) -> Tensor:
     if maps.shape[-2:] == size:
         return maps
     if 3 * maps.shape[-1] <= size[1]:
-        maps = F.interpolate(maps, scale_factor=2, mode="bicubic", antialias=maps.is_cpu)
+        maps = F.interpolate(maps, scale_factor=2, mode="bicubic", antialias=True)
     return F.interpolate(maps, size, mode="bilinear", antialias=maps.is_cpu)

@@ -14,7 +14,7 @@ from realweather.archs.estimator.haze import HazeEstimate
 from realweather.archs.orcanet.flow import LucasKanadeFlow
 from realweather.cli.app import app
 from realweather.inference.onnx.exporting import export_onnx
-from realweather.inference.onnx.graphs import PhotoGraph, VideoGraph, _judged
+from realweather.inference.onnx.graphs import JUDGING_STATE, PhotoGraph, VideoGraph, _judged
 from realweather.inference.weights.formats import checkpoint_contents
 from realweather.utils.resampling import make_overview, pad_to_multiple
 from tests.archs.orcanet.tiny import tiny_orcanet
@@ -59,7 +59,7 @@ def test_the_photo_graph_judges_as_restorer_does(weather):
 
 def test_a_window_is_judged_as_restorer_judges_so_short_a_shot():
     network, clip = Despeckler(), hazed(speckled(scene(4), 2, 16), 0.7)
-    result, _ = _judged(network, clip, network(clip), torch.zeros(4))
+    result, _ = _judged(network, clip, network(clip), torch.zeros(JUDGING_STATE))
     assert torch.allclose(result, Restorer(network, tune=False)(clip), atol=1e-5)
 
 
@@ -71,7 +71,7 @@ def test_the_state_keeps_faint_haze_found_and_lets_new_haze_in_gradually():
         result, state = _judged(network, clip, clip, state)
         return float((result - clip).abs().mean()), state
 
-    start = torch.zeros(4)
+    start = torch.zeros(JUDGING_STATE)
     (whole, after_haze), (_, after_clear) = judge(0.7, start), judge(0.0, start)
     assert judge(0.1, start)[0] == 0 and judge(0.1, after_haze)[0] > 0.03
     assert 0 < judge(0.7, after_clear)[0] < whole / 2

@@ -20,8 +20,9 @@ HazeChoice = Literal["auto", "remove", "keep"]
 PAST, FUTURE = 48, 12  # The frames that a frame's haze is judged on.
 BATCH = 4
 # Logits. Dehazing a clear picture is the worse mistake, so to begin takes evidence, and to go on only doubt.
-TO_BEGIN, TO_GO_ON = 1.85, -1.5
-RAMP = 0.2  # The share of the dehazing that comes or goes in one frame.
+TO_BEGIN, TO_GO_ON, TO_END = 1.85, 0.0, -2.0
+SURE = 4.0
+RAMP = 0.2  # The share of the dehazing that can come in one frame of a steady scene.
 # Changes in log contrast below this are the scene's; larger ones may be the haze's.
 CONTRAST_NOISE = 0.05
 BLANK_CONTRAST = 0.004
@@ -50,14 +51,20 @@ def with_haze(
     judged = _judge_each(estimator, pictures)
     past: deque[_Judged] = deque(maxlen=PAST)
     ahead = deque(islice(judged, FUTURE + FADE_FRAMES))
-    share, hazy = 0.0, False
+    share = torch.zeros(())
     while ahead:
-        haze = _over_time([*past, *islice(ahead, FUTURE)], len(past))
-        hazy = haze is not None and (choice == "remove" or float(haze.logit) > (TO_GO_ON if hazy else TO_BEGIN))
-        share = min(1, max(0, share + (RAMP if hazy else -RAMP))) if past else float(hazy)
+        frames = [*past, *islice(ahead, FUTURE)]
+        if (trusted := torch.tensor([frame.trusted for frame in frames])).any():
+            estimates = HazeEstimate(*map(torch.cat, zip(*(frame.estimate for frame in frames), strict=True)))
+            if choice == "remove":
+                estimates = estimates._replace(logit=torch.full_like(estimates.logit, SURE))
+            contrast = torch.tensor([frame.contrast for frame in frames])
+            haze, share = haze_to_remove(len(past), estimates, contrast, trusted, share, torch.tensor(bool(past)))
+        else:
+            share = torch.zeros(())
         past.append(ahead.popleft())
         item, past[-1].item = past[-1].item, None
-        yield item, haze._replace(thickness=share * haze.thickness) if haze and share > RAMP / 2 else None
+        yield item, haze if share > 0 else None
         ahead.extend(islice(judged, 1))
 
 
@@ -98,15 +105,22 @@ def is_fade(before: Tensor, after: Tensor) -> bool:
     return False
 
 
-def _over_time(frames: list[_Judged], now: int) -> HazeEstimate | None:
-    trusted = torch.tensor([frame.trusted for frame in frames])
-    if not trusted.any():
-        return None
-    estimates = HazeEstimate(*map(torch.cat, zip(*(frame.estimate for frame in frames), strict=True)))
-    return haze_around(now, estimates, torch.tensor([frame.contrast for frame in frames]), trusted)
+def haze_to_remove(
+    now: int, estimates: HazeEstimate, contrast: Tensor, trusted: Tensor, before: Tensor, begun: Tensor
+) -> tuple[HazeEstimate, Tensor]:
+    """A frame's haze, thinned to the share of it that is removed, and that share. `before` is the last frame's.
+
+    Haze that gathers is removed from its first trace, because the frames ahead give the evidence.
+    """
+    haze, coming = (_haze_around(time, estimates, contrast, trusted) for time in (now, len(contrast) - 1))
+    hazy = (before > 0) | (torch.maximum(haze.logit, coming.logit)[0] > TO_BEGIN)
+    gathering = (contrast[max(0, now - 1)] - contrast[now]).clamp(min=0) / CONTRAST_NOISE
+    most = (before + RAMP * (1 + gathering)).where(begun, 1).clamp(max=1)
+    share = hazy * ((haze.logit[0] - TO_END) / (TO_GO_ON - TO_END)).clamp(min=0).minimum(most)
+    return haze._replace(thickness=share * haze.thickness), share
 
 
-def haze_around(now: int, estimates: HazeEstimate, contrast: Tensor, trusted: Tensor) -> HazeEstimate:
+def _haze_around(now: int, estimates: HazeEstimate, contrast: Tensor, trusted: Tensor) -> HazeEstimate:
     """The trusted estimates around a frame, fitted as a line in their contrast.
 
     In steady haze the contrast hardly varies, and this is a long average. Evolving haze moves the contrast, and the
@@ -114,8 +128,12 @@ def haze_around(now: int, estimates: HazeEstimate, contrast: Tensor, trusted: Te
     """
     offsets = torch.arange(len(contrast)) - now
     weights = torch.cos(offsets / torch.where(offsets < 0, PAST + 1, FUTURE) * torch.pi / 2).square()
-    here = contrast.gather(0, offsets.abs().where(trusted, PAST + 1).argmin(0, keepdim=True))[0]
-    weights = weights * trusted * torch.exp(-((contrast - here) / (4 * CONTRAST_NOISE)).square())
+    nearest = offsets.abs().where(trusted, PAST + 1).argmin(0, keepdim=True)
+    logits, thickness, airlight = estimates
+    here, verdicts = contrast.gather(0, nearest)[0], logits.clamp(-SURE, SURE)
+    # A frame of other contrast says little about this one, and a surely hazy one nothing about a surely clear one.
+    opposed = ((verdicts - verdicts.gather(0, nearest)) / (1.4 * SURE)) ** 4
+    weights = weights * trusted * torch.exp(-((contrast - here) / (4 * CONTRAST_NOISE)).square() - opposed)
 
     def fitted(values: Tensor, weights: Tensor) -> Tensor:
         weights = weights / weights.sum()
@@ -123,6 +141,5 @@ def haze_around(now: int, estimates: HazeEstimate, contrast: Tensor, trusted: Te
         slope = (contrast - mean) * (here - mean) / (weights @ (contrast - mean).square() + CONTRAST_NOISE**2)
         return torch.tensordot(weights * (1 + slope), values, 1)[None]
 
-    logits, thickness, airlight = estimates
     likely = weights * logits.clamp(min=-8).sigmoid()  # The amount is not taught on clear frames.
-    return HazeEstimate(fitted(logits.clamp(-4, 4), weights), fitted(thickness, likely), fitted(airlight, likely))
+    return HazeEstimate(fitted(verdicts, weights), fitted(thickness, likely), fitted(airlight, likely))

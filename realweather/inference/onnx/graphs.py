@@ -12,12 +12,12 @@ from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.orcanet.fpg import FEATURE_STRIDE
 from realweather.archs.orcanet.orcanet_arch import ORCANet, RecurrentState
 from realweather.archs.orcanet.propagation import HiddenState
-from realweather.inference.judging.haze import RAMP, TO_BEGIN, TO_GO_ON, haze_around, log_contrast
+from realweather.inference.judging.haze import SURE, haze_to_remove, log_contrast
 from realweather.inference.judging.restoring import kept_share
 from realweather.inference.pixels import shrink
 from realweather.utils.resampling import padded_side
 
-JUDGING_STATE = 4
+JUDGING_STATE = 3
 
 
 class PhotoGraph(nn.Module):
@@ -88,7 +88,7 @@ def _judged(network: RestorationNetwork, frames: Tensor, restored: Tensor, state
     restored = restored.clamp(0, 1)
     if not isinstance(estimator := getattr(network, "estimator", None), WeatherEstimator):
         return restored, state
-    energy, share, was_hazy, begun = state.unbind()
+    energy, share, begun = state.unbind()
     corrections, kept = restored - frames, []
     for correction in corrections:
         energy, kept_now = kept_share(correction, energy)
@@ -97,12 +97,10 @@ def _judged(network: RestorationNetwork, frames: Tensor, restored: Tensor, state
 
     overviews = shrink(cleared, OVERVIEW_SIZE).clamp(0, 1)
     estimates, (contrast, blank) = estimator.haze(overviews), log_contrast(overviews.mean(1))
-    nothing_shown, hazy, hazes = blank.all(), was_hazy > 0, []
+    nothing_shown, hazes = blank.all(), []
+    estimates = estimates._replace(logit=estimates.logit.where(~nothing_shown, -SURE))
     for now in range(len(frames)):
-        haze = haze_around(now, estimates, contrast, ~blank | nothing_shown)
-        hazy = ~nothing_shown & (haze.logit[0] > torch.where(hazy, TO_GO_ON, TO_BEGIN))
-        ramped = (share + torch.where(hazy, RAMP, -RAMP)).clamp(0, 1)
-        share = ramped if now else ramped.where(begun > 0, hazy.float())
-        hazes.append(haze._replace(thickness=share * haze.thickness))
+        haze, share = haze_to_remove(now, estimates, contrast, ~blank | nothing_shown, share, begun + now > 0)
+        hazes.append(haze)
     result = HazeEstimate(*map(torch.cat, zip(*hazes, strict=True))).remove(cleared)
-    return result.clamp(0, 1), torch.stack([energy, share, hazy.float(), torch.ones(())])
+    return result.clamp(0, 1), torch.stack([energy, share, torch.ones(())])

@@ -127,6 +127,15 @@ def test_haze_that_evolves_is_followed():
     assert found == pytest.approx((thickness * depth[43]).tolist(), abs=0.1)
 
 
+def test_a_passing_haze_is_removed_from_its_first_trace_and_no_longer_than_it_lasts():
+    clean, depth = scene(40), torch.linspace(1, 0.25, 96)[:, None]
+    thickness = torch.tensor([0.0] * 12 + [0.17, 0.5] + [0.9] * 10 + [0.4] + [0.0] * 15)
+    misty = hazed(clean, thickness, depth=depth)
+    frames = list(restorer().stream(misty))
+    assert [bool(frame.weather["haze"]) for frame in frames] == (thickness > 0).tolist()
+    assert frames[13].weather["beta"] == pytest.approx(0.5 * depth[43].item(), abs=0.05)
+
+
 @pytest.mark.parametrize(
     "white",
     [
