@@ -10,6 +10,7 @@ from basicsr.utils.registry import ARCH_REGISTRY
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from realweather.archs import initialisation as start
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.layers import conv
 from realweather.archs.orcanet.alignment import align_neighbours
@@ -85,6 +86,12 @@ class BasicVSRPlusPlusBaseline(RestorationNetwork):
         body.is_with_alignment, body.cpu_cache = True, False
         body.upconv2 = conv(mid_channels, 4 * head_channels)
         body.conv_hr, body.conv_last = conv(head_channels, head_channels), conv(head_channels, 3)
+        # Like ORCANet, it starts as a shallow network at full size.
+        to_half, _, to_quarter, _, blocks = body.feat_extract
+        start.start_as_shortcut(to_half, to_quarter, blocks.main[0])
+        start.start_as_shortcut(body.reconstruction.main[0], body.upconv1, body.upconv2, body.conv_hr)
+        start.scale(to_half.parameters(), 4)  # To about unit spread.
+        start.scale(body.conv_last.parameters(), start.FAINT**2)
         self.limits = Limits(
             multiple=4,
             halo=128,

@@ -114,7 +114,7 @@ class FilmedPhotosDataset(Dataset[Sample]):
         start = int(rng.integers(max(CLIP_FRAMES - frames, 0) + 1))
         if rng.random() < self.options.sideways_share:
             plan = plan.sideways()
-        sample = {
+        sample: Sample = {
             "gt": channels_first(crop),
             "gt_overview": channels_first(scene.film(frames, overview)),
             "depth_layout": scene.depth(frames, overview.size),

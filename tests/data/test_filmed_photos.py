@@ -8,6 +8,7 @@ from skimage import data
 from realweather import RealWeatherError
 from realweather.data.filmed_photos_dataset import FilmedPhotosDataset
 from realweather.data.sample_key import SampleKey
+from realweather.data.virtual_camera.depth_layouts import behind_foreground
 from realweather.data.virtual_camera.scene import Scene, Still, Viewport
 from realweather.data.virtual_camera.shot import Shot
 from realweather.media.video.io import write_frames
@@ -71,3 +72,11 @@ def test_keep_haze_leaves_only_the_particles_between_input_and_target(weather):
         assert torch.equal(one["lq"], one["gt"]) == (weather == "haze")
     errors = [sum((pair[side]["lq"] - pair[side]["gt"]).abs().mean() for pair in pairs) for side in (0, 1)]
     assert errors[0] < 0.5 * errors[1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dark_things_stand_in_front_of_pale_ones(seed):
+    stripes = (20 + 200 * (torch.arange(80) // 8 % 2)).byte().expand(1, 3, 48, 80)
+    layout = behind_foreground(RandomDraws(np.random.default_rng(seed)), torch.full((1, 1, 48, 80), 0.5), stripes)
+    dark, pale = (layout[stripes[:, :1] == level].mean() for level in (20, 220))
+    assert layout.min() >= 0.02 and layout.max() <= 1 and dark < 0.9 * pale

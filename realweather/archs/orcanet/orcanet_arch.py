@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from basicsr.utils.registry import ARCH_REGISTRY
 from torch import Tensor, nn
 
+from realweather.archs import initialisation as start
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.dehazing import Dehazer, LightDehazer, dehaze
 from realweather.archs.layers import ResidualBlock, conv
@@ -139,6 +140,9 @@ class ORCANet(RestorationNetwork):
             for index in range(options.passes)
         )
         self.decoder = self._build_decoder((options.passes + 1) * channels)
+        # Narrower features cannot hold the pixels of their cell, and the light decoder has a skip connection.
+        if isinstance(self.decoder, Decoder) and channels >= 3 * FEATURE_STRIDE**2:
+            _start_shallow(self.stem, self.decoder)
 
         # All but the branches' U-Nets is batched over a window's frames, so those activations count as held.
         features_per_pixel = channels / FEATURE_STRIDE**2
@@ -247,6 +251,14 @@ class ORCANet(RestorationNetwork):
             else:
                 prompts.append(self.fpg.static.describe(view.share(partial(pooled, frame))) if is_key else prompts[-1])
         return prompts[1:]
+
+
+def _start_shallow(stem: Stem, decoder: Decoder) -> None:
+    """The stem and the decoder start as a shallow network at full size, which corrects next to nothing."""
+    first, _, to_half = stem.to_half.children()
+    start.start_centred(cast(nn.Conv2d, first))
+    start.start_as_shortcut(to_half, stem.to_quarter, decoder.to_half[0], decoder.to_half[2], decoder.to_full[0])
+    start.scale(decoder.to_full[-1].parameters(), start.FAINT**2)
 
 
 def time_major(clips: Tensor) -> Tensor:

@@ -25,6 +25,13 @@ class GlobalAffine(nn.Module):
         # Scales are used as they come, so they start near 1.
         nn.init.ones_(self.scale.get_parameter("4.bias"))
 
+    def let_severity_through(self) -> None:
+        """Norms erase the contrast that shows haze, so severity must carry it. Torch's default would shrink it."""
+        for layer in (*self.scale[:-1], *self.shift):
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
     def forward(self, severity: Tensor) -> tuple[Tensor, Tensor]:
         return self.scale(severity)[..., None, None], self.shift(severity)[..., None, None]
 

@@ -5,8 +5,8 @@ from typing import cast
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from realweather.archs import initialisation as start
 from realweather.archs.layers import zeroed
-from realweather.archs.utilityir import initialisation as start
 from realweather.archs.utilityir.adain import AdaIN, GlobalAffine, LocalGlobalAdaIN
 from realweather.archs.utilityir.attention import CrossAttention
 from realweather.archs.utilityir.encoder import Degradation, DegradationEncoder
@@ -93,11 +93,11 @@ class RestoreNet(nn.Module):
                 start.start_as_pixel_shuffle(layer)
         for module in self.modules():
             if isinstance(module, GlobalAffine):
-                start.let_severity_through(module)
+                module.let_severity_through()
         for block in self.blocks:
-            start.scale_down(block.get_submodule("norm2.global_affine.scale.4").parameters(), 0)
-        start.scale_down((block.get_parameter("norm2.scale") for block in self.reconstruction.blocks), 0)
-        start.scale_down(self.attention.project_out.parameters(), start.FAINT)
+            start.scale(block.get_submodule("norm2.global_affine.scale.4").parameters(), 0)
+        start.scale((block.get_parameter("norm2.scale") for block in self.reconstruction.blocks), 0)
+        start.scale(self.attention.project_out.parameters(), start.FAINT)
 
     def forward(self, images: Tensor, severity: Tensor | None, share: Share) -> tuple[Tensor, Degradation]:
         """The correction to add to the images (Eq. 3), and the weather found in them (Eq. 1)."""
