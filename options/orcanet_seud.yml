@@ -37,7 +37,7 @@ train:
   scheduler: {type: CosineAnnealingRestartLR, eta_min: 1e-7}
   flow_frozen_until: 5000
   flow_lr_scale: 0.25
-  pixel_opt: {type: CharbonnierLoss, loss_weight: 1}
+  pixel_opt: {type: CharbonnierLoss, loss_weight: 1, eps: 1e-6}  # ε² of Eq. 25.
   beta_opt: {type: HazeIntensityLoss, loss_weight: 0.5}
   prompt_opt: {type: PromptMetricLoss, loss_weight: 0.2, positive_threshold: 0.7, negative_threshold: 0.3, margin: 0.5}
 
