@@ -124,7 +124,9 @@ class WeatherModel(BaseModel):
         self.groups = [group for group in groups if group.parameters]
         if not self.groups:
             raise RealWeatherError(f"network_g: {self.network_options['type']} has nothing to train")
-        self.optimizers = [build_optimizer(self.groups, train.optim_g, fused=self.acceleration.fused)]
+        self.optimizers = [
+            build_optimizer(self.groups, train.optim_g, fused=self.acceleration.fused, bf16=self.acceleration.bf16)
+        ]
         self.schedule = build_schedule(train.scheduler, total_iter=train.total_iter, warmup_iter=train.warmup_iter)
         if train.total_iter > 1 and not any(self.schedule(1, train.total_iter - back) for back in (0, 1)):
             get_root_logger().warning("train.scheduler reaches a rate of 0 before train.total_iter; lengthen it.")

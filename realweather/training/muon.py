@@ -22,6 +22,7 @@ class Muon(torch.optim.Optimizer):
     """Orthogonalised momentum for weight matrices and kernels, and Adam for the rest.
 
     Updates are scaled to Adam's typical size, so one rate serves both. Weight decay is decoupled, on matrices only.
+    With `bf16`, the orthogonalisation is rounded as in torch's Muon, and several times quicker.
     """
 
     # Layers with fewer outputs than this are heads, whose rows have no reason to be orthogonal.
@@ -33,7 +34,10 @@ class Muon(torch.optim.Optimizer):
         lr: float | Tensor,
         betas: tuple[float, float] = (0.9, 0.99),
         weight_decay: float = 0,
+        *,
+        bf16: bool = False,
     ) -> None:
+        self.bf16 = bf16
         super().__init__(params, {"lr": lr, "betas": betas, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -63,7 +67,8 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_lerp_(momenta, gradients, 1 - group["betas"][0])
         ahead = torch.stack(torch._foreach_lerp(gradients, momenta, group["betas"][0]))  # Nesterov's look ahead.
         matrices = ahead.flatten(2)
-        updates = orthogonalise(matrices) * (group["lr"] * 0.2 * max(matrices.shape[1:]) ** 0.5)
+        orthogonal = orthogonalise(matrices.bfloat16() if self.bf16 else matrices).to(matrices.dtype)
+        updates = orthogonal * (group["lr"] * 0.2 * max(matrices.shape[1:]) ** 0.5)
         torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
         torch._foreach_sub_(parameters, updates.reshape(ahead.shape).unbind())
 

@@ -21,7 +21,9 @@ class ParameterGroup:
     frozen_until: int = 0
 
 
-def build_optimizer(groups: list[ParameterGroup], options: Optimizer, *, fused: bool) -> torch.optim.Optimizer:
+def build_optimizer(
+    groups: list[ParameterGroup], options: Optimizer, *, fused: bool, bf16: bool = False
+) -> torch.optim.Optimizer:
     """Rates are tensors on the device, so that a captured graph follows the schedule."""
     device = next(iter(groups[0].parameters)).device
     settings = [
@@ -29,7 +31,7 @@ def build_optimizer(groups: list[ParameterGroup], options: Optimizer, *, fused: 
         for group in groups
     ]
     if options.type == "Muon":
-        return Muon(settings, options.lr, options.betas, options.weight_decay)
+        return Muon(settings, options.lr, options.betas, options.weight_decay, bf16=bf16)
     adam = torch.optim.AdamW if options.type == "AdamW" else torch.optim.Adam
     capturable = device.type == "cuda"
     return adam(

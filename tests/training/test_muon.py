@@ -15,11 +15,12 @@ def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values(shape)
     torch.testing.assert_close(middle, values.diag_embed(), atol=1e-3, rtol=0)
 
 
-def test_a_kernel_moves_as_torchs_muon_moves_its_matrix():
+@pytest.mark.parametrize("bf16", [False, True])
+def test_a_kernel_moves_as_torchs_muon_moves_its_matrix(bf16):
     torch.manual_seed(0)
     kernel = torch.nn.Parameter(torch.randn(16, 8, 3, 3).contiguous(memory_format=torch.channels_last))
     matrix = torch.nn.Parameter(kernel.detach().flatten(1).clone())
-    ours = Muon([kernel], lr=0.1, weight_decay=0.1)
+    ours = Muon([kernel], lr=0.1, weight_decay=0.1, bf16=bf16)
     theirs = torch.optim.Muon([matrix], lr=0.1, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         matrix.grad = torch.randn_like(matrix)
