@@ -20,8 +20,8 @@ def names(root, **options):
 def encode(path, codec, options, times=range(40)):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options)
-        stream.height, stream.width = 48, 64
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = 48, 64
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for time, pixels in zip(times, frames(40, (48, 64)), strict=True):
             frame = av.VideoFrame.from_ndarray(pixels)
             frame.pts = time

@@ -81,7 +81,7 @@ def make_video(
         time_base = Fraction(1, 25) if path.suffix in (".avi", ".mpg", ".gif") else Fraction(1, 1000)
         options = quality.get(codec, {}) | (options or {})
         stream = container.add_stream(codec, 25, options, time_base=time_base, pix_fmt=pix_fmt, **settings)
-        stream.height, stream.width = size
+        stream.codec_context.height, stream.codec_context.width = size
         if rotation:
             stream.set_display_rotation(*rotation)
         if field_order:

@@ -55,8 +55,8 @@ def video_packets(path):
 def decodable(path):
     """The times of the frames that FFmpeg gives when it is simply asked for them."""
     times = []
-    with suppress(av.FFmpegError, IndexError), av.open(str(path), metadata_errors="ignore") as container:
-        container.streams.video[0].thread_type = "NONE"
+    with suppress(av.FFmpegError, IndexError), av.open(str(path)) as container:
+        container.streams.video[0].codec_context.thread_type = "NONE"
         for packet in container.demux(video=0):
             with suppress(av.FFmpegError):
                 times += [frame.time for frame in packet.decode()]

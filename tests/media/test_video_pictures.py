@@ -125,7 +125,7 @@ def test_a_phone_clip_in_hdr(tmp_path):
     for key in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
         assert bytes(after.side_data[key]) == bytes(before.side_data[key])
     with av.open(str(output)) as container:
-        assert container.streams.video[0].codec_tag == "hvc1"
+        assert container.streams.video[0].codec_context.codec_tag == "hvc1"
     assert times_of(output) == times_of(source)
     assert_same_pictures(source, output)
 

@@ -106,7 +106,8 @@ def test_a_cameras_place_timecode_and_telemetry(tmp_path, caplog):
     assert tracks(output, "data") == tracks(source, "data")
     assert tracks(output, "data")[0][2][2][1] == b"telemetry 2"
     with av.open(str(output)) as container:
-        assert place.items() <= container.metadata.items()
+        assert all(set(container.metadata[key].split(";")) == {text} for key, text in place.items())
+        assert container.streams.video[0].metadata["creation_time"] == place["creation_time"]
         assert container.streams.video[0].metadata["timecode"] == "01:02:03:04"
     assert not caplog.text
     assert len(times_of(restore(source, tmp_path / "out.mkv"))) == 10

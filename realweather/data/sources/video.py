@@ -97,7 +97,7 @@ class VideoClip(Clip):
 
         with open_container(self.origin) as container, ffmpeg_errors(self.origin):
             track = main_stream(self.origin, container)
-            track.thread_type = "AUTO"
+            track.codec_context.thread_type = "AUTO"
             for stream in container.streams:
                 stream.discard = Discard.default if stream is track else Discard.all
             packets = (packet for packet in container.demux(track) if packet.size)

@@ -185,7 +185,7 @@ class Pipeline:
             lead_in = video.lead_in
             pictures = stack.enter_context(read_ahead(video.pictures(), depth))
             for picture, pixels, weather in self._restored(pictures, lambda picture: picture.pixels, lead_in):
-                weather = {"time": round(picture.frame.time, 6), **readable(weather)}
+                weather = {"time": round(picture.frame.time or 0.0, 6), **readable(weather)}
                 record(weather)
                 if job.weather_file in space.journals:
                     space.journals[job.weather_file].append(json.dumps(weather).encode())

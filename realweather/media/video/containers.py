@@ -119,7 +119,7 @@ def add_video_stream(output: OutputContainer, style: VideoStyle, container: Cont
         with cropped_template(name, style.width, style.height, style.crop) as template:
             stream = output.add_stream_from_template(template.streams.video[0])
         stream.time_base = stream.codec_context.time_base = style.time_base
-        stream.codec_context.framerate, stream.codec_context.options = style.rate, options
+        stream.codec_context.framerate, stream.codec_context.options = style.rate, {**options}
     else:
         stream = cast(av.VideoStream, output.add_stream(name, style.rate, options, time_base=style.time_base))
     stream.metadata.update(style.metadata)

@@ -21,7 +21,8 @@ def read_crop(container: InputContainer, stream: av.VideoStream) -> Crop | None:
     track = re.search(rf"^ +Stream #0:{stream.index}\b.*\n((?:    .*\n)*)", description, re.MULTILINE)
     found = track and re.search(r"^ +Frame cropping: (\d+)/(\d+)/(\d+)/(\d+)$", track[1], re.MULTILINE | re.IGNORECASE)
     crop = tuple(map(int, found.groups())) if found else ()
-    return crop if any(crop) and sum(crop[:2]) < stream.width and sum(crop[2:]) < stream.height else None
+    codec = stream.codec_context
+    return crop if any(crop) and sum(crop[:2]) < codec.width and sum(crop[2:]) < codec.height else None
 
 
 def cropped_template(encoder: str, width: int, height: int, crop: Crop) -> InputContainer:

@@ -18,7 +18,7 @@ from realweather.media.limits import MAX_PIXELS, check_pixels
 from realweather.media.video.colour import to_rgb
 from realweather.media.video.crop import read_crop
 from realweather.media.video.damage import Damage, Loss
-from realweather.media.video.demuxing import Demuxer, ffmpeg_errors, time_of
+from realweather.media.video.demuxing import Demuxer, as_fraction, ffmpeg_errors, time_of
 from realweather.media.video.style import VideoStyle, side_data, style_of_frame
 from realweather.media.video.timeline import WHOLE, Part, Seconds, clock_time, in_order
 from realweather.utils.errors import RealWeatherError
@@ -66,12 +66,13 @@ class VideoReader:
         path, container = demuxer.path, demuxer.container
         self.path, self.stream = path, main_stream(path, container)
         # Frame threads lose the last frames of a cut file, and older codecs' slice threads hide damage.
-        is_safe = self.stream.codec.intra_only or self.stream.name in ("hevc", "vp9", "libdav1d")
-        self.stream.thread_type = "SLICE" if is_safe else "NONE"
+        is_safe = self.stream.codec_context.codec.intra_only or self.stream.name in ("hevc", "vp9", "libdav1d")
+        self.stream.codec_context.thread_type = "SLICE" if is_safe else "NONE"
         self.damage = demuxer.damage
         self.part = own_part = self.damage.part
         packets = _from_key_frames(demuxer.packets(self.stream), own_part.start - 1)
-        frames = _timed(decode(_expected(packets, self.damage), self.stream, self.damage), self.stream, self.damage)
+        packets = _expected(packets, self.stream, self.damage)
+        frames = _timed(decode(packets, self.stream, self.damage), self.stream, self.damage)
         self._frames: Iterator[av.VideoFrame] = takewhile(lambda frame: _time(frame) < own_part.end, frames)
         self._passed: deque[av.VideoFrame] = deque(maxlen=_LEAD_IN_FRAMES)
         first = self._first_frame(part)
@@ -121,8 +122,9 @@ def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
     streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
     if not streams or streams[0].codec_context is None:
         raise RealWeatherError(f"{path}: has no video track that can be decoded")
-    check_pixels(path, streams[0].width, streams[0].height)
-    streams[0].codec_context.options["max_pixels"] = str(2 * MAX_PIXELS)  # For later sizes, with their padding.
+    codec = streams[0].codec_context
+    check_pixels(path, codec.width, codec.height)
+    codec.options["max_pixels"] = str(2 * MAX_PIXELS)  # For later sizes, with their padding.
     return streams[0]
 
 
@@ -167,11 +169,11 @@ def _from_key_frames(packets: Iterator[av.Packet], start: Seconds) -> Iterator[a
     yield from packets
 
 
-def _expected(packets: Iterable[av.Packet], damage: Damage) -> Iterator[av.Packet]:
+def _expected(packets: Iterable[av.Packet], stream: av.VideoStream, damage: Damage) -> Iterator[av.Packet]:
     for number, packet in enumerate(packets):
         # MPEG-4 repeats a frame by a few bytes that give none. AVI's first times are those of frames still to come.
-        is_shown = not packet.is_discard and not (packet.stream.name == "mpeg4" and packet.size < 20)
-        is_early = packet.stream.container.format.name == "avi" and number < packet.stream.codec_context.reorder_depth
+        is_shown = not packet.is_discard and not (stream.name == "mpeg4" and packet.size < 20)
+        is_early = stream.container.format.name == "avi" and number < stream.codec_context.reorder_depth
         if is_shown and not is_early and (time := time_of(packet)) is not None:
             damage.expect_frame(time)
         yield packet
@@ -199,8 +201,8 @@ def _time(frame: av.VideoFrame) -> Fraction:
 
 
 def _clock_of(stream: av.VideoStream) -> tuple[Fraction, Fraction]:
-    rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
-    return rate, Fraction(stream.time_base or 1 / rate)
+    rate = as_fraction(stream.guessed_rate or stream.average_rate) or Fraction(25)
+    return rate, as_fraction(stream.time_base) or 1 / rate
 
 
 def _style_of(stream: av.VideoStream, first: av.VideoFrame) -> VideoStyle:
@@ -209,7 +211,7 @@ def _style_of(stream: av.VideoStream, first: av.VideoFrame) -> VideoStyle:
         style_of_frame(first),
         rate=rate,
         time_base=time_base,
-        pixel_aspect=Fraction(stream.sample_aspect_ratio or 1),
+        pixel_aspect=as_fraction(stream.sample_aspect_ratio) or Fraction(1),
         field_order=stream.codec_context.field_order if first.interlaced_frame else None,
         metadata={key: value for key, value in stream.metadata.items() if not key.lower().startswith(_STALE_TAGS)},
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.stream import Stream
 
 from realweather.media.video.damage import Damage, Loss
 from realweather.media.video.timeline import WHOLE, Part, Seconds
@@ -60,7 +61,7 @@ def open_container(path: Path, **options: str) -> InputContainer:
     with ffmpeg_errors(path):
         # An absolute path is never taken for a protocol, as `rain:1.mp4` would be.
         settings = {"format_whitelist": _DEMUXERS, **options}
-        container = av.open(str(path.absolute()), container_options=settings, metadata_errors="surrogateescape")
+        container = av.open(str(path.absolute()), container_options=settings)
     if container.format.name == "avi" and not options and _has_whole_index(container):
         # Read straight through, AVI counts its chunks for their times, so that a lost one shifts all later ones.
         container.close()
@@ -83,8 +84,18 @@ def beginning(container: InputContainer) -> Fraction:
     return min(starts, default=Fraction())
 
 
+def as_fraction(ratio: av.AVRational | Fraction | None) -> Fraction:
+    """0 if FFmpeg has no value, for which its denominator may be 0 too."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction()
+
+
+def stream_of(packet: av.Packet) -> Stream:
+    assert packet.stream is not None  # Only a packet that was made by hand has none.
+    return packet.stream
+
+
 def time_of(packet: av.Packet) -> Fraction | None:
-    ticks = packet.dts if packet.pts is None or packet.stream.container.format.name == "avi" else packet.pts
+    ticks = packet.dts if packet.pts is None or stream_of(packet).container.format.name == "avi" else packet.pts
     return None if ticks is None else ticks * packet.time_base
 
 
@@ -138,7 +149,7 @@ class Demuxer:
                 now = now + length if time is None else time
                 video_end = max(video_end, now + length)
             if packet.is_corrupt:
-                damage.note(Loss.SOUND if packet.stream.type == "audio" else Loss.DATA, now)
+                damage.note(Loss.SOUND if stream_of(packet).type == "audio" else Loss.DATA, now)
             if packet.stream_index == video.index:
                 yield packet
         if self._ends_early(video, video_end, end) or self._ends_abruptly(last_byte):

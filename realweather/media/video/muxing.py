@@ -28,7 +28,7 @@ def open_output(path: Path, container: Container, options: dict[str, str], tee: 
     if tee:
         settings = ":".join(f"{key}={value}" for key, value in {"f": muxer, **options}.items())
         name, muxer, options = f"[{settings}]" + re.sub(r"([\\'|])", r"\\\1", name), "tee", {}
-    output = av.open(name, "w", muxer, container_options=options, metadata_errors="surrogateescape")
+    output = av.open(name, "w", muxer, container_options=options)
     try:
         yield output
     finally:
@@ -50,10 +50,11 @@ def add_copy(output: OutputContainer, stream: Stream) -> Stream:
     copy = output.add_stream_from_template(stream, opaque=True)
     copy.metadata.update(stream.metadata)
     copy.disposition = stream.disposition
-    if codec_of(stream) in ("adpcm_ima_wav", "adpcm_ms"):  # QuickTime needs a block's length, which no demuxer gives.
+    # QuickTime needs a block's length, which no demuxer gives.
+    if isinstance(copy, av.AudioStream) and codec_of(stream) in ("adpcm_ima_wav", "adpcm_ms"):
         with open_container(Path(stream.container.name)) as source:
             packet = next((packet for packet in readable_packets(source) if packet.stream_index == stream.index), None)
-            samples = (packet.duration or 0) * packet.time_base * packet.stream.sample_rate if packet else 0
+            samples = (packet.duration or 0) * packet.time_base * copy.codec_context.sample_rate if packet else 0
         copy.codec_context.options["frame_size"] = str(round(samples))
         copy.codec_context.open()
     return copy
@@ -88,7 +89,7 @@ def can_hold(container: Container, path: Path, index: int, beside: Sequence[int]
                 output.close()
             if not packets and container.muxer != "mpegts":  # Only there does the header alone tell more.
                 return True
-            with av.open(str(rehearsal), "r", container.demuxer, metadata_errors="ignore") as written:
+            with av.open(str(rehearsal), "r", container.demuxer) as written:
                 has_packets = not packets or next(readable_packets(written), None) is not None
                 codecs = set(map(codec_of, written.streams))
                 codecs |= {"mp2"} if "mp3" in codecs else set()  # Transport streams have one label for both.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import cast
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -11,7 +12,7 @@ from av.stream import Discard, Disposition, Stream
 from realweather.media.video.containers import CONTAINERS, Container
 from realweather.media.video.damage import Loss
 from realweather.media.video.decoding import VideoReader
-from realweather.media.video.demuxing import ffmpeg_errors, open_container, readable_packets
+from realweather.media.video.demuxing import as_fraction, ffmpeg_errors, open_container, readable_packets, stream_of
 from realweather.media.video.muxing import add_copy, can_hold, codec_of, mux_unless_damaged, needs_tee
 from realweather.media.video.timeline import Part, Seconds, in_order
 
@@ -64,10 +65,13 @@ class Tracks:
 
     def add_to(self, output: OutputContainer) -> None:
         output.metadata.update({key: text for key, text in self.source.metadata.items() if key not in _STALE_TAGS})
+        if created := output.metadata.get("creation_time"):
+            # FFmpeg joins MP4's two records of it with a semicolon, and then cannot read that as a time.
+            output.metadata["creation_time"] = created.partition(";")[0]
         if self._keeps_chapters:
             chapters = self.source.chapters()
             for chapter in chapters:
-                unit = chapter["time_base"] or Fraction(1)
+                unit = as_fraction(chapter["time_base"]) or Fraction(1)
                 chapter["start"], chapter["end"] = self._clipped(chapter["start"], chapter["end"], unit)
             output.set_chapters([chapter for chapter in chapters if 0 <= chapter["start"] <= chapter["end"]])
         covers = [stream for stream in self._kept if _is_cover(stream) and self.container.muxer == "matroska"]
@@ -95,19 +99,21 @@ class Tracks:
 
         def placed(packet: av.Packet, following: int | None) -> av.Packet:
             index, step = packet.stream_index, max(1, packet.duration or 1)
-            previous = last.get(index)
-            if previous is not None and packet.stream.type not in ("audio", "video"):
+            previous, kind = last.get(index), stream_of(packet).type
+            if previous is not None and kind not in ("audio", "video"):
                 previous -= 1
-            last[index] = dts = in_order(self.path, (previous, packet.dts, following), step, packet.time_base)
+            last[index] = dts = in_order(
+                self.path, (previous, packet.dts, following), step, as_fraction(packet.time_base)
+            )
             delay = packet.pts - packet.dts if packet.pts is not None and packet.dts is not None else 0
-            packet.pts, packet.dts = dts + max(0, delay) * (packet.stream.type == "video"), dts
+            packet.pts, packet.dts = dts + max(0, delay) * (kind == "video"), dts
             return packet
 
         for packet in readable_packets(self.source) if self._copies else ():
             if packet.stream_index not in self._copies:
                 if 1 < ((packet.dts or 0) * packet.time_base - self._part.end) / _SECONDS_PAST_THE_END < 2:
                     break
-            elif packet.stream.type != "audio":
+            elif stream_of(packet).type != "audio":
                 yield packet if packet.dts is None else placed(packet, None)
             else:
                 if packet.stream_index in held:
@@ -119,7 +125,7 @@ class Tracks:
         """The packets in the part, on the output's clock."""
         begun = set()
         for packet in packets:
-            stream, unit = packet.stream, packet.time_base
+            stream, unit = stream_of(packet), as_fraction(packet.time_base)
             if (pts := packet.pts) is not None and not _is_cover(stream):
                 start, end = self._clipped(pts, pts + (packet.duration or 0), unit)
                 shift = round(self._origin / unit)
@@ -169,7 +175,7 @@ class Tracks:
                 and not needs_tee(self.container, stream)
                 and can_hold(self.container, self.path, stream.index)
             )
-        elif not codec or (stream.type == "audio" and not stream.codec_context.sample_rate):  # type: ignore[attr-defined]
+        elif not codec or (isinstance(stream, av.AudioStream) and not stream.codec_context.sample_rate):
             fits = False  # FFmpeg found nothing in it to go by.
         else:
             # Some containers hold only one track of a kind.
@@ -193,9 +199,9 @@ def _is_uncompressed(stream: Stream) -> bool:
 
 def _trimmed(packet: av.Packet, skipped: int, ticks: int) -> av.Packet:
     """Cameras write uncompressed sound in packets of up to a second, which would leave a part silent or out of step."""
-    sound = packet.stream.codec_context
+    sound = cast(av.AudioStream, packet.stream).codec_context
     bits = "".join(filter(str.isdigit, sound.name)) or "8"
-    sample = sound.channels * int(bits) // 8  # type: ignore[attr-defined]
+    sample = sound.channels * int(bits) // 8
     first, last = (
         round(packet.size // sample * at / (packet.duration or 1)) * sample for at in (skipped, skipped + ticks)
     )
