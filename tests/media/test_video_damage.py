@@ -56,7 +56,9 @@ def decodable(path):
     """The times of the frames that FFmpeg gives when it is simply asked for them."""
     times = []
     with suppress(av.FFmpegError, IndexError), av.open(str(path)) as container:
-        container.streams.video[0].codec_context.thread_type = "NONE"
+        if (codec := container.streams.video[0].codec_context) is None:
+            return times
+        codec.thread_type = "NONE"
         for packet in container.demux(video=0):
             with suppress(av.FFmpegError):
                 times += [frame.time for frame in packet.decode()]
