@@ -14,8 +14,8 @@ THUMBNAIL_SIDE = 48
 SAMPLES_PER_CELL = 4
 LARGEST_SHIFT = 10
 LEAST_COLOUR_CHANGE = 0.04
-# Different shots of real footage reach 0.29, and neighbouring frames in the heaviest weather stay above 0.35.
-MOST_CORRELATION = 0.32
+# In the heaviest weather, different shots reach 0.47, and the frames of a fast pan stay above 0.58.
+MOST_CORRELATION = 0.5
 
 
 def thumbnail(frame: Tensor) -> Tensor:
@@ -49,7 +49,8 @@ def _structure(image: Tensor) -> Tensor:
     def local_mean(values: Tensor) -> Tensor:
         return F.avg_pool2d(values, 9, stride=1, padding=4, count_include_pad=False)
 
-    grey = image.mean(0, keepdim=True)
+    # Rain and snow are bright, so local minima follow the scene.
+    grey = -F.max_pool2d(-image, 3, stride=1, padding=1).mean(0, keepdim=True)
     detail = grey - local_mean(grey)
     detail = detail / (local_mean(detail.abs()) + 0.01)
     return detail[0] / detail.norm().clamp(min=1e-3)

@@ -16,10 +16,10 @@ def cuts_in(frames):
     return [index for index in range(1, len(small)) if is_cut(small[index - 1], small[index])]
 
 
-@pytest.mark.parametrize("setting", [4, 5, "wide"])
-def test_cuts_are_found_through_weather_which_makes_none_itself(setting):
+@pytest.mark.parametrize(("setting", "seed"), [(4, 1), (5, 1), *(("wide", seed) for seed in range(14))])
+def test_cuts_are_found_through_weather_which_makes_none_itself(setting, seed):
     clean = torch.cat([pan(name, 4, 96, 160, step=3) for name in PHOTOS])
-    window = synthesis.plan_weather(setting, seed=1, frames=len(clean)).window(0, len(clean))
+    window = synthesis.plan_weather(setting, seed=seed, frames=len(clean)).window(0, len(clean))
     assert cuts_in(synthesis.render(clean, synthesis.prior_depth(clean), window)) == [4, 8, 12]
 
 
