@@ -54,12 +54,12 @@ def test_the_papers_layout_learns():
     model = objective(UtilityIR(**SMALL), LOSSES)
     batch, optimizer = batch_for(model, AllWeatherDataset, 2), torch.optim.Adam(model.net_g.parameters(), 1e-3)
     history = []
-    for iteration in range(30):
+    for iteration in range(60):  # L1 begins to fall after 20 to 30 steps, by the CPU's rounding.
         history.append(model.compute_losses(batch, iteration))
         optimizer.zero_grad()
         sum(history[-1].values()).backward()
         optimizer.step()
-    assert all(history[-1][name] < 0.8 * history[0][name] for name in ("l_pixel", "l_severity", "l_contrastive"))
+    assert all(history[-1][name] < 0.6 * history[0][name] for name in ("l_pixel", "l_severity", "l_contrastive"))
 
 
 def test_filmed_photos_train_the_light_layout_and_its_dehazer():
