@@ -1,6 +1,12 @@
 # A narrow BasicVSR++ on the small ORCANet's data and loss, with its authors' SPyNet and optimiser.
 extends: orcanet_small.yml
-network_g: {type: BasicVSRPlusPlusBaseline, mid_channels: 16, deformable_groups: 2, head_channels: 16, context: 2}
+network_g:
+  type: BasicVSRPlusPlusBaseline
+  mid_channels: 48  # The fewest that hold all the pixels of their cell.
+  num_blocks: 2
+  deformable_groups: 2
+  head_channels: 16
+  context: 2
 
 train:
   total_iter: 8000  # Adam needs far more steps than the other rows' Muon.
