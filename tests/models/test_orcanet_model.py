@@ -33,7 +33,7 @@ def test_eq_26_by_hand(job, batch):
     terms = job.model.compute_losses(batch, 1)
     restoration = job.model.net_g.restore(batch["lq"], view_of(batch))
     assert set(terms) == {"l_pixel", "l_beta", "l_prompt"}
-    torch.testing.assert_close(terms["l_pixel"], ((restoration.frames - batch["gt"]) ** 2 + 1e-12).sqrt().mean())
+    torch.testing.assert_close(terms["l_pixel"], ((restoration.frames - batch["gt"]) ** 2 + 1e-3**2).sqrt().mean())
     torch.testing.assert_close(terms["l_beta"], 0.5 * ((restoration.estimates["beta"] - batch["beta"]) ** 2).mean())
     assert terms["l_prompt"] > 0
 
@@ -42,7 +42,7 @@ def test_the_step_minimises_the_weighted_sum_of_eq_26(job, batch):
     model = job.model
     with torch.no_grad():
         found = model.net_g.restore(batch["lq"], view_of(batch))
-    pixel = ((found.frames - batch["gt"]) ** 2 + 1e-12).sqrt().mean()
+    pixel = ((found.frames - batch["gt"]) ** 2 + 1e-3**2).sqrt().mean()
     beta = ((found.estimates["beta"] - batch["beta"]) ** 2).mean()
     keys = (values[:, ::2].flatten(0, 1) for values in (found.estimates["static_prompt"], batch["types"]))
     prompt = PromptMetricLoss(loss_weight=1)(*keys, torch.ones(6))

@@ -147,7 +147,9 @@ def test_eq_22_to_24_by_hand():
 @pytest.fixture(scope="module")
 def with_cied():
     """With Depth-Anything and the β encoder, not their stand-in."""
-    return tiny_orcanet(passes=2, depth="depth_anything", beta_widths=(4, 4, 4, 4), overview_size=(28, 42)).eval()
+    network = tiny_orcanet(passes=2, depth="depth_anything", beta_widths=(4, 4, 4, 4), overview_size=(28, 42))
+    torch.nn.init.zeros_(network.dehazer.beta.regress[-1].bias)  # It then sees thick haze.
+    return network.eval()
 
 
 @torch.no_grad()
