@@ -24,7 +24,7 @@ class BetaEncoder(nn.Module):
         )
         pooled = sum(widths)
         self.regress = nn.Sequential(conv(pooled, pooled, 1), nn.ReLU(), conv(pooled, 1, 1))
-        # Near the low end. From the middle, CIED first ruins clear frames, and Adam long remembers those gradients.
+        # Near the low end. From the middle, CIED first ruins clear frames, which delays all other learning.
         nn.init.constant_(self.regress[-1].get_parameter("bias"), -2)
 
     def forward(self, frames_and_depth: Tensor) -> Tensor:
