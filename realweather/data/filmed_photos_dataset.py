@@ -1,11 +1,7 @@
 """Training clips from clean photos, which are easier to come by than clean video."""
 
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from basicsr.utils.registry import DATASET_REGISTRY
@@ -14,37 +10,19 @@ from torch.utils.data import Dataset
 from realweather.data.allweather_entries import parse_weather
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first, degrade
-from realweather.data.sources.builtin import builtin_photos
-from realweather.data.sources.clips import BUILTIN
-from realweather.data.sources.store import Store, on_disk, open_store
-from realweather.data.sources.video import VideoClip
 from realweather.data.virtual_camera.depth_layouts import behind_foreground
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.motion_augmentation import augment_motion
-from realweather.data.virtual_camera.scene import Layer, Scene, Still, Viewport
-from realweather.media.files import is_image, is_video
+from realweather.data.virtual_camera.scene import Layer, Scene, Viewport
+from realweather.data.virtual_camera.stills import find_stills, load_still
 from realweather.options.schema import Count, as_list
 from realweather.options.section import Section
 from realweather.synthesis import plan_weather
 from realweather.synthesis.depth import PRIOR_SIZE
 from realweather.synthesis.styles import RandomDraws
-from realweather.utils.errors import RealWeatherError
 
-# Larger photos are shrunk to this shorter side, which is about that of the footage that the weather is made for.
-LONGEST_SHORT_SIDE = 720
-SMALLEST_SIDE = 32
-STILLS_FROM_A_VIDEO = 3
 # The clip of which a sample is a window. Intensity profiles stretch over it.
 CLIP_FRAMES = 48
-
-
-@dataclass(frozen=True)
-class StillFile:
-    """A built-in photo, a photo in a store, or one frame of a video file there."""
-
-    store: Store | None
-    name: str
-    frame: int | None = None
 
 
 @DATASET_REGISTRY.register()
@@ -81,7 +59,7 @@ class FilmedPhotosDataset(Dataset[Sample]):
         self.types = [() if text == "clear" else parse_weather(text, "types") for text in self.options.types or ()]
         for setting in self.settings:
             plan_weather(setting, seed=0, frames=1)
-        self.sources = [source for root in roots for source in _sources(root, self.options.io_backend)]
+        self.sources = [source for root in roots for source in find_stills(root, self.options.io_backend)]
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -89,7 +67,7 @@ class FilmedPhotosDataset(Dataset[Sample]):
     def __getitem__(self, key: SampleKey | int) -> Sample:
         key, frames, side = SampleKey.of(key), self.options.num_frame, self.options.gt_size
         draws = RandomDraws(rng := key.rng())
-        still, other = (_load(self.sources[index]) for index in (key.index(len(self)), rng.integers(len(self))))
+        still, other = (load_still(self.sources[index]) for index in (key.index(len(self)), rng.integers(len(self))))
         # The weather is that of 480p footage, and at times that of sharper or coarser footage.
         weather_scale = draws.log_uniform(0.7, 2.2) if rng.random() < 0.35 else 1.0
         # Coarse weather comes with a soft scene where a picture was enlarged, and with a sharp one where it was not.
@@ -128,35 +106,3 @@ class FilmedPhotosDataset(Dataset[Sample]):
         if self.options.keep_haze:
             sample["keep_haze"] = torch.tensor(True)
         return sample if self.options.raw else degrade(sample)
-
-
-def _sources(root: str, io_backend: dict[str, Any] | None) -> list[StillFile]:
-    if root == BUILTIN:
-        return [StillFile(None, name) for name in builtin_photos("train")]
-    if not on_disk(root).exists():
-        raise RealWeatherError(f"{root}: no such folder. Put clean photos there, or name another dataroot_gt.")
-    store, sources = open_store(root, io_backend), []
-    for name in store.names():
-        if is_image(Path(name)):
-            if min(store.image_size(name)) < SMALLEST_SIDE:
-                raise RealWeatherError(f"{store.root / name}: under {SMALLEST_SIDE} pixels a side is too small to film")
-            sources.append(StillFile(store, name))
-        elif is_video(Path(name)):
-            last = len(VideoClip(name, store.root / name)) - 1
-            sources += [StillFile(store, name, int(frame)) for frame in np.linspace(0, last, STILLS_FROM_A_VIDEO)]
-    if not sources:
-        raise RealWeatherError(f"{root}: found no photos and no videos")
-    return sources
-
-
-@lru_cache(maxsize=2048)
-def _load(source: StillFile) -> Still:
-    if source.store is None:
-        pixels = builtin_photos("train")[source.name]
-    elif source.frame is None:
-        pixels = source.store.image(source.name)
-    else:
-        pixels = VideoClip(source.name, source.store.root / source.name).read(source.frame, source.frame + 1)[0]
-    if (factor := LONGEST_SHORT_SIDE / min(pixels.shape[:2])) < 1:
-        pixels = cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-    return Still.of(np.ascontiguousarray(pixels))
