@@ -78,7 +78,7 @@ class CutOut:
         y, x = (
             (
                 window.corner[axis]
-                + (np.arange(window.size[axis]) + 0.5) * window.step[axis]
+                + (np.arange(window.size[axis], dtype=np.float32) + 0.5) * window.step[axis]
                 - self.centre[axis]
                 + time * pan
             )

@@ -42,5 +42,6 @@ class Shot:
         # OpenCV counts from pixels' centres, the shot from their corners.
         samples = np.array([[step[1], 0, corner[1] + step[1] / 2], [0, step[0], corner[0] + step[0] / 2], [0, 0, 1]])
         matrix = self.matrix(time) @ samples / photo_step - [[0, 0, 0.5], [0, 0, 0.5]]
-        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if photo_step == 1 else cv2.INTER_LINEAR)
+        # Only a crop needs the photo's full sharpness, which takes several times as long.
+        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if step == (1, 1) and photo_step == 1 else cv2.INTER_LINEAR)
         return cv2.warpAffine(photo, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT)
