@@ -3,26 +3,17 @@
 model_type: WeatherEstimatorModel
 
 datasets:
-  train:
-    name: filmed
-    type: FilmedPhotosDataset
-    dataroot_gt: datasets/clean
-    setting: [wide, wide, wide, wide, wide, wide, wide, 4]
-    types: [clear, clear, clear, clear, haze, haze, haze, haze, haze]
-    keep_haze: true
-    gt_size: 8  # Only the overview is used.
-    batch_size_per_gpu: 32
-    num_worker_per_gpu: 0
+  train: {name: overviews, type: HazyOverviewsDataset, dataroot_gt: datasets/clean, batch_size_per_gpu: 32, num_worker_per_gpu: 0}
   val: {name: val, type: AllWeatherDataset, dataroot_gt: datasets/val, types: [haze], short_side: 192}
 
-network_g: {type: WeatherEstimator, overview_size: [96, 160]}
+network_g: {type: WeatherEstimator}
 
 train:
   total_iter: 20000
   warmup_iter: 60
   ema_decay: 0.998
   clip_grad_norm: 5
-  optim_g: {type: AdamW, lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.02}
+  optim_g: {type: Muon, lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.02}
   scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [20000, 0.01]]}
   pixel_opt: {type: LogMSELoss, loss_weight: 2, floor: 3e-4}
   presence_opt: {type: PresenceLoss}

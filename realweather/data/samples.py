@@ -159,7 +159,7 @@ def _draw_weather(raw: Sample, rows: Tensor, columns: Tensor) -> Sample:
     degraded = record(add_weather(clean, depth, weather, canvas, scene=small), weather["camera"])
     degraded = (degraded * 255).round() / 255
     types = send((weather["intensity"] > 0).float(), clean.device)
-    if "keep_haze" in raw:  # Then the crop teaches rain, snow and drops, and the overview haze.
+    if "keep_haze" in raw:
         clean, types = add_haze_alone(clean, depth, weather["haze"], canvas), F.pad(types[:, 1:], (1, 0))
         overview = add_haze_alone(small, small_depth, weather["haze"], small_canvas)
     else:

@@ -13,7 +13,7 @@ from realweather.utils.errors import RealWeatherError
 
 PHOTO_PAIRS = "realweather train -opt photo_pairs_finetune --force_yml"
 CLIP_PAIRS = "realweather train -opt clip_pairs_finetune --force_yml"
-_DRAWING_WEATHER = ("AllWeatherDataset", "FilmedPhotosDataset", "SEUDDataset")
+_DRAWING_WEATHER = ("AllWeatherDataset", "FilmedPhotosDataset", "HazyOverviewsDataset", "SEUDDataset")
 
 
 def refuse_pairs_as_clean(options: Options) -> None:

@@ -5,8 +5,12 @@ from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor
 from torch.nn import functional as F
 
+from realweather.archs.estimator.haze import THICKEST
+from realweather.archs.estimator.overview import Overview
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.models.base import Batch, WeatherModel
+from realweather.training.recording import as_recorded
+from realweather.utils.errors import RealWeatherError
 
 # Thinner haze than this, in mean optical thickness, is neither a yes nor a no: clear air has as much.
 FAINT_HAZE = 0.15
@@ -14,7 +18,7 @@ FAINT_HAZE = 0.15
 
 @MODEL_REGISTRY.register()
 class WeatherEstimatorModel(WeatherModel):
-    """Teaches the estimator on the overviews of a `FilmedPhotosDataset` with `keep_haze`.
+    """Teaches the estimator on a `HazyOverviewsDataset`.
 
     `presence_opt` teaches its yes or no. On hazy samples alone, `pixel_opt` scores the dehazed overview, and
     `amount_opt` the haze's thickness and colour.
@@ -23,25 +27,25 @@ class WeatherEstimatorModel(WeatherModel):
     net_g: WeatherEstimator
     special_losses = ("pixel", "presence", "amount")
 
+    def degrade_batch(self, batch: Batch) -> Batch:
+        if "thickness" not in batch:
+            raise RealWeatherError("datasets.train.type: WeatherEstimatorModel learns only from HazyOverviewsDataset")
+        return batch
+
     def compute_losses(self, batch: Batch, iteration: int) -> dict[str, Tensor]:
-        batch = {key: value.flatten(0, 1) for key, value in batch.items()}
-        # The grain of a real overview, which would otherwise be new to the network.
-        overview = batch["overview"] + 0.004 * torch.rand_like(batch["beta"]).view(-1, 1, 1, 1) * torch.randn_like(
-            batch["overview"]
+        overview = Overview(*batch["lq"].unbind(1))
+        found = self.net_g.haze(as_recorded(overview))
+        hazy, clean, true_thickness, true_airlight = (
+            F.avg_pool2d(one, 2) for one in (overview.mean, batch["gt"], batch["thickness"], batch["airlight"])
         )
-        found = self.net_g.haze(overview)
-        hazy, clean, depth = (F.avg_pool2d(one, 2) for one in (overview, batch["gt_overview"], batch["depth_overview"]))
-        true_thickness = batch["beta"].view(-1, 1, 1, 1) * depth
         amount = true_thickness.mean((1, 2, 3), keepdim=True)
         thickness, airlight = found.maps(hazy)
-        scattered, truly_scattered = (1 - torch.exp(-one) for one in (thickness, true_thickness))
+        scattered, truly_scattered = (1 - torch.exp(-one) for one in (thickness, true_thickness.clamp(max=THICKEST)))
         dehazed = airlight + (hazy - airlight) * thickness.exp()
-        # Where the haze is thick the clean scene matters little, so this is the airlight's error.
-        veiled = torch.lerp(clean, airlight, truly_scattered)
         present = amount.flatten() > 0
         return {
             "l_pixel": self.losses["pixel"](dehazed.where(amount > 0, clean), clean),
             "l_haze": self.losses["presence"](found.logit, present, ~present | (amount.flatten() > FAINT_HAZE)),
             "l_thickness": self.losses["amount"](scattered * (amount > 0), truly_scattered),
-            "l_airlight": self.losses["amount"](veiled, hazy),
+            "l_airlight": self.losses["amount"](truly_scattered * airlight, truly_scattered * true_airlight),
         }

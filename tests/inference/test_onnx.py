@@ -130,8 +130,8 @@ def test_the_command_writes_a_photo_model_that_the_docs_run(tmp_path, monkeypatc
 
 class SteadyHaze(torch.nn.Module):
     def forward(self, overview):
-        ones = torch.ones_like(overview[..., :1, :1])
-        return HazeEstimate(overview.mean((1, 2, 3)) + 2, 0.3 * ones, 0.8 * ones)
+        ones = torch.ones_like(overview.mean[..., :1, :1])
+        return HazeEstimate(overview.mean.mean((1, 2, 3)) + 2, 0.3 * ones, 0.8 * ones)
 
 
 def test_a_video_model_runs_as_the_docs_say(tmp_path, monkeypatch):

@@ -7,14 +7,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from realweather.archs.estimator.backbone import Backbone
+from realweather.archs.estimator.overview import Overview
 from realweather.archs.layers import ResidualBlock, conv, zeroed
 from realweather.utils.resampling import pixel_centres
 
-OVERVIEW_SIZE = (96, 160)
+CUES = 17
 # Past this optical thickness, little but noise and compression would be amplified.
 THICKEST = 2.3
 # Dehazing darkens a picture down to this mean at most, or a darker picture by this share.
 DAYLIGHT, MOST_DIMMING = 0.32, 0.15
+# A picture's brightest part is taken for its sky, which dehazing dims by this share and tints by this much at most.
+SKY_SHARE, MOST_SKY_DIMMING, MOST_SKY_TINT = 0.05, 0.08, 0.04
 
 
 class HazeEstimate(NamedTuple):
@@ -45,38 +48,38 @@ class HazeEstimate(NamedTuple):
 class HazeEstimator(nn.Module):
     def __init__(self, width: int = 32) -> None:
         super().__init__()
-        cues = 9
         self.backbone = Backbone()
+        self.from_cues = nn.Sequential(conv(CUES, width, 1), nn.ReLU(), conv(width, width, 1))
+        cell = CUES + width
         self.summary = nn.Sequential(
-            nn.Linear(576 + 48 + 24 + 4 * cues, 8 * width), nn.ReLU(), nn.Linear(8 * width, 4 * width), nn.ReLU()
+            nn.Linear(576 + 48 + 24 + 3 * cell, 8 * width), nn.ReLU(), nn.Linear(8 * width, 4 * width), nn.ReLU()
         )
-        self.verdict = nn.Linear(4 * width, 5)
         self.context = nn.Linear(4 * width, width)
-        self.lateral = nn.ModuleList(conv(channels, width, 1) for channels in (576, 48, 24 + cues))
+        self.lateral = nn.ModuleList(conv(channels, width, 1) for channels in (576, 48, 24 + cell))
         self.refine = nn.ModuleList(ResidualBlock(width) for _ in self.lateral)
+        self.verdict = nn.Linear(6 * width, 5)
         self.to_airlight, self.to_thickness = zeroed(conv(width, 3, 1)), zeroed(conv(width, 3))
 
-    def forward(self, overview: Tensor) -> HazeEstimate:
-        """From overviews (N, 3, *OVERVIEW_SIZE)."""
-        features, cues = self.backbone(overview), _cues(overview)
-        levels = [features[12], features[8], torch.cat([features[3], cues.to(features[3].dtype)], dim=1)]
+    def forward(self, overview: Overview) -> HazeEstimate:
         # In bf16 the estimates would move in steps that show as flicker.
-        with torch.autocast(overview.device.type, enabled=False):
-            cells = cues.flatten(2)
-            pooled = [features[index].mean((2, 3), dtype=torch.float32) for index in (12, 8, 3)]
+        with torch.autocast(overview.mean.device.type, enabled=False):
+            features, cues = self.backbone(overview.mean), _cues(overview)
+            cells = torch.cat([cues, self.from_cues(cues)], dim=1)
+            pooled = [one.mean((2, 3)) for one in (features[12], features[8], features[3], cells)]
             # Haze lifts a picture's darkest values towards the airlight, so extremes say much of it.
-            summary = self.summary(
-                torch.cat([*pooled, cells.amin(2), cells.amax(2), cells.mean(2), cells.std(2)], dim=1)
-            )
-            logit, amount, airlight = self.verdict(summary).split([1, 1, 3], dim=1)
-        maps = [self.context(summary)[..., None, None]]
-        for level, lateral, refine in zip(levels, self.lateral, self.refine, strict=True):
-            maps.append(refine(lateral(level) + F.interpolate(maps[-1], level.shape[-2:], mode="bilinear")))
-        local = self.to_thickness(maps[-1]).float()
-        middle = F.softplus(amount[..., None, None] + local[:, :1])
-        airlight = 0.8 + 0.2 * airlight[..., None, None] + 0.05 * self.to_airlight(maps[1]).float()
-        estimate = HazeEstimate(logit[:, 0], torch.cat([middle, middle * local[:, 1:]], dim=1), airlight)
-        return estimate if self.training else keep_daylight(estimate, overview)
+            summary = self.summary(torch.cat([*pooled, cells.amin((2, 3)), cells.amax((2, 3))], dim=1))
+            maps = [self.context(summary)[..., None, None]]
+            levels = [features[12], features[8], torch.cat([features[3], cells], dim=1)]
+            for level, lateral, refine in zip(levels, self.lateral, self.refine, strict=True):
+                maps.append(refine(lateral(level) + F.interpolate(maps[-1], level.shape[-2:], mode="bilinear")))
+            # A bank of fog may fill only a part of the picture, so the verdict also reads the finest map.
+            evidence = torch.cat([summary, maps[-1].mean((2, 3)), maps[-1].amax((2, 3))], dim=1)
+            logit, amount, airlight = self.verdict(evidence)[..., None, None].split([1, 1, 3], dim=1)
+            local = self.to_thickness(maps[-1])
+            middle = F.softplus(amount + local[:, :1])
+            airlight = 0.8 + 0.2 * airlight + 0.05 * self.to_airlight(maps[1])
+        estimate = HazeEstimate(logit.flatten(), torch.cat([middle, middle * local[:, 1:]], dim=1), airlight)
+        return estimate if self.training else keep_sky(keep_daylight(estimate, overview.mean), overview.mean)
 
 
 def keep_daylight(estimate: HazeEstimate, overview: Tensor) -> HazeEstimate:
@@ -95,10 +98,31 @@ def keep_daylight(estimate: HazeEstimate, overview: Tensor) -> HazeEstimate:
     return estimate._replace(airlight=own + kept * (estimate.airlight - own))
 
 
-def _cues(overview: Tensor) -> Tensor:
+def keep_sky(estimate: HazeEstimate, overview: Tensor) -> HazeEstimate:
+    """In real haze the sky is the airlight, and should hardly change. Where it would, the airlight moves towards it."""
+    thickness, airlight = estimate.maps(overview)
+    added, brightness = thickness.exp() - 1, overview.mean(1, keepdim=True)
+    brightest = brightness.flatten(2).topk(int(SKY_SHARE * brightness.shape[-2] * brightness.shape[-1])).indices
+
+    def in_sky(values: Tensor) -> Tensor:
+        return values.flatten(2).gather(2, brightest.expand(-1, values.shape[1], -1)).mean(2)[..., None, None]
+
+    change = in_sky(added * (overview - airlight))
+    lightening = change.mean(1, keepdim=True)
+    tint = change - lightening
+    excess = (lightening + MOST_SKY_DIMMING * in_sky(brightness)).clamp(max=0)
+    excess = excess + tint * (1 - MOST_SKY_TINT / tint.norm(dim=1, keepdim=True).clamp(min=MOST_SKY_TINT))
+    return estimate._replace(airlight=estimate.airlight + excess / (in_sky(added) + 0.01))
+
+
+def _cues(overview: Overview) -> Tensor:
     """What ImageNet teaches a network to ignore: each cell's own colour, extremes, contrast and height."""
-    darkest, brightest = overview.amin(1, keepdim=True), overview.amax(1, keepdim=True)
-    low, high = -F.max_pool2d(-darkest, 8), F.max_pool2d(brightest, 8)
-    mean = F.avg_pool2d(torch.cat([overview, darkest, brightest - darkest], dim=1), 8)
-    height = pixel_centres(low.shape[-2], low.device)[:, None].expand_as(low)
-    return torch.cat([4 * (torch.cat([mean, low, high, height], dim=1) - 0.5), (high - low + 0.01).log() + 1], dim=1)
+    mean, lowest, highest = overview
+    low, high = -F.max_pool2d(-lowest, 8), F.max_pool2d(highest, 8)
+    darkest, brightest = low.amin(1, keepdim=True), high.amax(1, keepdim=True)
+    means = F.avg_pool2d(torch.cat([mean, lowest.amin(1, keepdim=True), mean.amax(1, keepdim=True)], dim=1), 8)
+    height = pixel_centres(low.shape[-2], low.device)[:, None].expand_as(darkest)
+    texture = F.avg_pool2d((highest - lowest).mean(1, keepdim=True), 8)
+    faint = torch.cat([darkest, (high - low).mean(1, keepdim=True), texture], dim=1)
+    levels = torch.cat([means, low, high, darkest, brightest, height], dim=1)
+    return torch.cat([4 * (levels - 0.5), (faint + 0.02).log() + 2], dim=1)

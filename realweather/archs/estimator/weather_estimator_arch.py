@@ -1,6 +1,6 @@
 """One estimator for both light networks. It is trained alone, and `realweather export --estimator` joins it to one."""
 
-from typing import Any, Literal
+from typing import Any
 
 from basicsr.utils.registry import ARCH_REGISTRY
 from huggingface_hub import hf_hub_download
@@ -9,7 +9,8 @@ from torch import Tensor
 
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.estimator.backbone import HUB_WEIGHTS
-from realweather.archs.estimator.haze import OVERVIEW_SIZE, HazeEstimator
+from realweather.archs.estimator.haze import HazeEstimator
+from realweather.archs.estimator.overview import DETAILED_SIZE, OVERVIEW_SIZE, Overview
 from realweather.archs.view import WHOLE, View
 from realweather.utils.resampling import make_overview
 
@@ -20,14 +21,11 @@ class WeatherEstimator(RestorationNetwork):
 
     Args:
         backbone_weights: MobileNetV3-small's name on the Hugging Face hub; null starts it at random.
-        overview_size: The size at which haze is judged, which is fixed.
     """
 
     limits = Limits(multiple=1, halo=0, values_per_pixel=30, overview_size=OVERVIEW_SIZE)
 
-    def __init__(
-        self, *, backbone_weights: str | None = HUB_WEIGHTS, overview_size: tuple[Literal[96], Literal[160]] = (96, 160)
-    ) -> None:
+    def __init__(self, *, backbone_weights: str | None = HUB_WEIGHTS) -> None:
         super().__init__()
         self.backbone_weights = backbone_weights
         self.haze = HazeEstimator()
@@ -38,5 +36,5 @@ class WeatherEstimator(RestorationNetwork):
 
     def restore(self, frames: Tensor, view: View = WHOLE, *, state: Any = None, keep: int | None = None) -> Restoration:
         images = frames[:, :keep].flatten(0, 1)
-        restored = self.haze(make_overview(images, OVERVIEW_SIZE)).remove(images)
+        restored = self.haze(Overview.of(make_overview(images, DETAILED_SIZE))).remove(images)
         return Restoration(restored.unflatten(0, (len(frames), -1)))

@@ -26,11 +26,27 @@ def behind_foreground(draws: RandomDraws, layouts: torch.Tensor, overviews: torc
     height, width = layouts.shape[-2:]
     y = (pixel_centres(height)[:, None] - draws.uniform(0.1, 0.6)) / draws.log_uniform(0.4, 1.5)
     x = (pixel_centres(width) - draws.uniform(0.2, 0.8)) / draws.log_uniform(0.2, 1.0)
-    darkest = np.stack([cv2.medianBlur(overview.amin(0).numpy(), 5) for overview in overviews])
-    paleness = torch.from_numpy((darkest - darkest.mean()) / (darkest.std() + 8)).float()[:, None]
+    paleness = torch.stack([_paleness(overview) for overview in overviews])[:, None]
     opening = 1 - torch.hypot(y, x) + draws.uniform(0.1, 0.7) * paleness
     farther = layouts + draws.uniform(0.2, 1) * (1 - layouts)
     return (farther * torch.sigmoid(draws.log_uniform(2, 7) * (opening - 0.2))).clamp(min=0.02)
+
+
+def fog_banks(draws: RandomDraws, overview: torch.Tensor) -> torch.Tensor:
+    """The share of fog (1, h, w) before an overview (3, h, w): billows, mostly high up, with dark things in front."""
+    height, width = overview.shape[-2:]
+    cells, billows = draws.uniform(2, 5), torch.zeros(height, width)
+    for octave in (1, 2, 4, 8):
+        noise = draws.rng.standard_normal((round(cells * octave), round(cells * octave)), np.float32)
+        billows += torch.from_numpy(cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)) / octave**1.2
+    high = draws.uniform(0, 6) * (draws.uniform(0.3, 0.8) - pixel_centres(height)[:, None])
+    fog = draws.uniform(0.3, 1) * billows + high + draws.uniform(0, 1.5) * _paleness(overview)
+    return torch.sigmoid(draws.uniform(1, 2.5) * (fog - 0.5))[None]
+
+
+def _paleness(overview: torch.Tensor) -> torch.Tensor:
+    darkest = cv2.medianBlur(overview.amin(0).numpy(), 5)
+    return torch.from_numpy((darkest - darkest.mean()) / (darkest.std() + 8)).float()
 
 
 def object_depth(photo: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn import functional as F
 
-from realweather.archs.estimator.haze import OVERVIEW_SIZE, HazeEstimate, HazeEstimator
+from realweather.archs.estimator.haze import HazeEstimate, HazeEstimator
+from realweather.archs.estimator.overview import DETAILED_SIZE, Overview
 from realweather.inference.pixels import shrink_frame
 
 Item = TypeVar("Item")
@@ -68,12 +69,16 @@ def with_haze(
         ahead.extend(islice(judged, 1))
 
 
+def overview_of(picture: Tensor) -> Overview:
+    return Overview.of(shrink_frame(picture, DETAILED_SIZE)[None])
+
+
 def _judge_each(estimator: HazeEstimator, pictures: Iterator[tuple[Item, Tensor]]) -> Iterator[_Judged]:
     recent: deque[_Judged] = deque(maxlen=FADE_FRAMES)
-    while batch := [(item, shrink_frame(picture, OVERVIEW_SIZE)) for item, picture in islice(pictures, BATCH)]:
-        overviews = torch.stack([overview for _, overview in batch])
+    while batch := [(item, overview_of(picture)) for item, picture in islice(pictures, BATCH)]:
+        overviews = Overview(*map(torch.cat, zip(*(overview for _, overview in batch), strict=True)))
         estimates = [part.cpu() for part in estimator(overviews)]
-        for index, grey in enumerate(overviews.mean(1).cpu()):
+        for index, grey in enumerate(overviews.mean.mean(1).cpu()):
             contrast, blank = log_contrast(grey)
             # Sorted within three bands, tones hardly change as the camera moves, and still tell near from far.
             tones = F.avg_pool1d(grey.view(3, -1).sort().values, grey.numel() // 24).flatten()

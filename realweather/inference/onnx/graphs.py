@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from realweather.archs.base import RestorationNetwork
-from realweather.archs.estimator.haze import OVERVIEW_SIZE, HazeEstimate
+from realweather.archs.estimator.haze import HazeEstimate
+from realweather.archs.estimator.overview import DETAILED_SIZE, Overview
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.orcanet.fpg import FEATURE_STRIDE
 from realweather.archs.orcanet.orcanet_arch import ORCANet, RecurrentState
@@ -95,8 +96,8 @@ def _judged(network: RestorationNetwork, frames: Tensor, restored: Tensor, state
         kept.append(kept_now)
     cleared = frames + torch.stack(kept)[:, None, None, None] * corrections
 
-    overviews = shrink(cleared, OVERVIEW_SIZE).clamp(0, 1)
-    estimates, (contrast, blank) = estimator.haze(overviews), log_contrast(overviews.mean(1))
+    overviews = Overview.of(shrink(cleared, DETAILED_SIZE).clamp(0, 1))
+    estimates, (contrast, blank) = estimator.haze(overviews), log_contrast(overviews.mean.mean(1))
     nothing_shown, hazes = blank.all(), []
     estimates = estimates._replace(logit=estimates.logit.where(~nothing_shown, -SURE))
     for now in range(len(frames)):

@@ -5,9 +5,8 @@ import numpy as np
 import torch
 from mmcv import flow2rgb
 
-from realweather.archs.estimator.haze import OVERVIEW_SIZE
 from realweather.evaluation.loop import as_array
-from realweather.inference.pixels import shrink_frame
+from realweather.inference.judging.haze import overview_of
 from realweather.inference.restorer import Restorer
 from realweather.metrics.protocols import Protocol
 from realweather.reports.analysis.figures import Drawing
@@ -69,7 +68,7 @@ def _maps(restorer: Restorer, moment: Moment) -> dict[str, np.ndarray]:
     found = dict(restoration.internals)
     if restorer.estimator:
         cleared = restoration.frames[0, :1].clamp(0, 1)  # Haze is judged once the particles are gone.
-        thickness, _ = restorer.estimator.haze(shrink_frame(cleared[0], OVERVIEW_SIZE)[None]).maps(cleared)
+        thickness, _ = restorer.estimator.haze(overview_of(cleared[0])).maps(cleared)
         found["transmission"] = torch.exp(-thickness)[None]
     maps = {
         name: as_array(found[name][0, 0].float().nan_to_num(0, 0, 0).cpu())

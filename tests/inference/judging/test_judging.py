@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from realweather import RealWeatherError, Restorer
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.estimator.haze import HazeEstimate
+from realweather.archs.estimator.overview import DETAILED_SIZE
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.view import WHOLE
 from realweather.evaluation.loop import as_array
@@ -27,10 +28,10 @@ class BlackLevel(nn.Module):
         self.noise, self.generator = noise, torch.Generator().manual_seed(0)
 
     def forward(self, overview):
-        thickness = -(1 - overview[..., 30:44, 48:72].amin((1, 2, 3)) / AIRLIGHT).clamp(min=0.05).log()
-        found = thickness + self.noise * torch.randn(len(overview), generator=self.generator)
+        thickness = -(1 - overview.mean[..., 30:44, 48:72].amin((1, 2, 3)) / AIRLIGHT).clamp(min=0.05).log()
+        found = thickness + self.noise * torch.randn(len(thickness), generator=self.generator)
         maps = F.pad(found[:, None], (0, 2))[..., None, None]
-        return HazeEstimate(60 * (thickness - 0.1), maps, torch.full((len(overview), 3, 1, 1), AIRLIGHT))
+        return HazeEstimate(60 * (thickness - 0.1), maps, torch.full((len(thickness), 3, 1, 1), AIRLIGHT))
 
 
 class Despeckler(RestorationNetwork):
@@ -130,7 +131,7 @@ def test_haze_that_evolves_is_followed():
 def test_a_passing_haze_is_removed_from_its_first_trace_and_no_longer_than_it_lasts():
     clean, depth = scene(40), torch.linspace(1, 0.25, 96)[:, None]
     thickness = torch.tensor([0.0] * 12 + [0.17, 0.5] + [0.9] * 10 + [0.4] + [0.0] * 15)
-    misty = hazed(clean, thickness, depth=depth)
+    misty = F.interpolate(hazed(clean, thickness, depth=depth), DETAILED_SIZE)  # Its overview is then exact.
     frames = list(restorer().stream(misty))
     assert [bool(frame.weather["haze"]) for frame in frames] == (thickness > 0).tolist()
     assert frames[13].weather["beta"] == pytest.approx(0.5 * depth[43].item(), abs=0.05)
