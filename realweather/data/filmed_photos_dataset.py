@@ -10,11 +10,11 @@ from torch.utils.data import Dataset
 from realweather.data.allweather_entries import parse_weather
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first, degrade
+from realweather.data.stills import find_stills, load_still
 from realweather.data.virtual_camera.depth_layouts import behind_foreground
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.motion_augmentation import augment_motion
 from realweather.data.virtual_camera.scene import Layer, Scene, Viewport
-from realweather.data.virtual_camera.stills import find_stills, load_still
 from realweather.options.schema import Count, as_list
 from realweather.options.section import Section
 from realweather.synthesis import plan_weather

@@ -14,10 +14,10 @@ from realweather.archs.estimator.haze import THICKEST
 from realweather.archs.estimator.overview import DETAIL, OVERVIEW_SIZE
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first
+from realweather.data.stills import find_stills, load_still
 from realweather.data.virtual_camera.depth_layouts import behind_foreground, fog_banks
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.scene import Scene, Viewport
-from realweather.data.virtual_camera.stills import find_stills, load_still
 from realweather.options.schema import as_list
 from realweather.options.section import Section
 from realweather.synthesis.depth import PRIOR_SIZE, depth_from_fit, fit_to_edges, prior_depth
