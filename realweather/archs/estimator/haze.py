@@ -11,7 +11,7 @@ from realweather.archs.estimator.overview import Overview
 from realweather.archs.layers import ResidualBlock, conv, zeroed
 from realweather.utils.resampling import pixel_centres
 
-CUES = 17
+CUES = 17  # The channels that `_cues` gives.
 # Past this optical thickness, little but noise and compression would be amplified.
 THICKEST = 2.3
 # Dehazing darkens a picture down to this mean at most, or a darker picture by this share.

@@ -24,10 +24,10 @@ class Overview(NamedTuple):
     @classmethod
     def of(cls, pictures: Tensor) -> "Overview":
         """From pictures (N, 3, *DETAILED_SIZE)."""
-        return cls(*(pooled(pictures, DETAIL, reduce) for reduce in (torch.mean, torch.amin, torch.amax)))
+        return cls(*(_pooled(pictures, DETAIL, reduce) for reduce in (torch.mean, torch.amin, torch.amax)))
 
 
-def pooled(maps: Tensor, side: int, reduce: Callable[[Tensor, int], Tensor]) -> Tensor:
+def _pooled(maps: Tensor, side: int, reduce: Callable[[Tensor, int], Tensor]) -> Tensor:
     """Over square cells. Rows first is several times quicker on a CPU than torch's own pooling."""
     rows = reduce(maps.unflatten(2, (-1, side)), 3)
     return reduce(rows.unflatten(3, (-1, side)), 4)
