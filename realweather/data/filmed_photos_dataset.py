@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 from realweather.data.allweather_entries import parse_weather
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first, degrade
-from realweather.data.stills import find_stills, load_still
+from realweather.data.stills import draw_stills, find_stills
 from realweather.data.virtual_camera.depth_layouts import behind_foreground
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.motion_augmentation import augment_motion
@@ -55,11 +55,11 @@ class FilmedPhotosDataset(Dataset[Sample]):
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt, self.options = opt, self.Options.pick(opt)
-        roots, self.settings = as_list(self.options.dataroot_gt), as_list(self.options.setting)
+        self.settings = as_list(self.options.setting)
         self.types = [() if text == "clear" else parse_weather(text, "types") for text in self.options.types or ()]
         for setting in self.settings:
             plan_weather(setting, seed=0, frames=1)
-        self.sources = [source for root in roots for source in find_stills(root, self.options.io_backend)]
+        self.sources = find_stills(self.options.dataroot_gt, self.options.io_backend)
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -67,7 +67,7 @@ class FilmedPhotosDataset(Dataset[Sample]):
     def __getitem__(self, key: SampleKey | int) -> Sample:
         key, frames, side = SampleKey.of(key), self.options.num_frame, self.options.gt_size
         draws = RandomDraws(rng := key.rng())
-        still, other = (load_still(self.sources[index]) for index in (key.index(len(self)), rng.integers(len(self))))
+        still, other = draw_stills(self.sources, key, rng)
         # The weather is that of 480p footage, and at times that of sharper or coarser footage.
         weather_scale = draws.log_uniform(0.7, 2.2) if rng.random() < 0.35 else 1.0
         # Coarse weather comes with a soft scene where a picture was enlarged, and with a sharp one where it was not.

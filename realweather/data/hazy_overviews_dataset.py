@@ -14,11 +14,10 @@ from realweather.archs.estimator.haze import THICKEST
 from realweather.archs.estimator.overview import DETAIL, OVERVIEW_SIZE
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first
-from realweather.data.stills import find_stills, load_still
+from realweather.data.stills import draw_stills, find_stills
 from realweather.data.virtual_camera.depth_layouts import behind_foreground, fog_banks
 from realweather.data.virtual_camera.look_alikes import look_alike
 from realweather.data.virtual_camera.scene import Scene, Viewport
-from realweather.options.schema import as_list
 from realweather.options.section import Section
 from realweather.synthesis.depth import PRIOR_SIZE, depth_from_fit, fit_to_edges, prior_depth
 from realweather.synthesis.haze import airlight_of, haze_depth
@@ -49,8 +48,7 @@ class HazyOverviewsDataset(Dataset[Sample]):
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt, self.options = opt, self.Options.pick(opt)
-        roots = as_list(self.options.dataroot_gt)
-        self.sources = [source for root in roots for source in find_stills(root, self.options.io_backend)]
+        self.sources = find_stills(self.options.dataroot_gt, self.options.io_backend)
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -59,7 +57,7 @@ class HazyOverviewsDataset(Dataset[Sample]):
         """`lq` holds the three parts of an `Overview`. `gt` keeps the haze that is too thick to remove."""
         key = SampleKey.of(key)
         draws = RandomDraws(rng := key.rng())
-        still, other = (load_still(self.sources[index]) for index in (key.index(len(self)), rng.integers(len(self))))
+        still, other = draw_stills(self.sources, key, rng)
         hazy = rng.random() < self.options.hazy_share
         scene = Scene.draw(draws, still if hazy or rng.random() < 0.2 else look_alike(draws, still, other), other, 1)
         # Soft footage has less detail than sharp photos, and is no hazier for it.

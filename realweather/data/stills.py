@@ -8,12 +8,14 @@ from typing import Any
 import cv2
 import numpy as np
 
+from realweather.data.sample_key import SampleKey
 from realweather.data.sources.builtin import builtin_photos
 from realweather.data.sources.clips import BUILTIN
 from realweather.data.sources.store import Store, on_disk, open_store
 from realweather.data.sources.video import VideoClip
 from realweather.data.virtual_camera.scene import Still
 from realweather.media.files import is_image, is_video
+from realweather.options.schema import as_list
 from realweather.utils.errors import RealWeatherError
 
 # Larger photos are shrunk to this shorter side, which is about that of the footage that the weather is made for.
@@ -31,7 +33,16 @@ class StillFile:
     frame: int | None = None
 
 
-def find_stills(root: str, io_backend: dict[str, Any] | None) -> list[StillFile]:
+def find_stills(roots: str | list[str], io_backend: dict[str, Any] | None) -> list[StillFile]:
+    return [source for root in as_list(roots) for source in _stills_in(root, io_backend)]
+
+
+def draw_stills(sources: list[StillFile], key: SampleKey, rng: np.random.Generator) -> tuple[Still, Still]:
+    """A sample's own still, and a random one to cut its foregrounds from."""
+    return _load(sources[key.index(len(sources))]), _load(sources[rng.integers(len(sources))])
+
+
+def _stills_in(root: str, io_backend: dict[str, Any] | None) -> list[StillFile]:
     if root == BUILTIN:
         return [StillFile(None, name) for name in builtin_photos("train")]
     if not on_disk(root).exists():
@@ -51,7 +62,7 @@ def find_stills(root: str, io_backend: dict[str, Any] | None) -> list[StillFile]
 
 
 @lru_cache(maxsize=2048)
-def load_still(source: StillFile) -> Still:
+def _load(source: StillFile) -> Still:
     if source.store is None:
         pixels = builtin_photos("train")[source.name]
     elif source.frame is None:
