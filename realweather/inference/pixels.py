@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -60,12 +61,12 @@ def shrink_frame(frame: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def enlarge(maps: Tensor, size: tuple[int, int]) -> Tensor:
-    """Bicubic keeps streaks sharp, but is slow, so it takes only the first doubling.
-
-    On a CPU, the antialiasing kernels work one axis at a time, and so are twice as quick.
-    """
+    """Bicubic, which keeps streaks sharp. On a CPU, OpenCV gives torch's result tens of times faster."""
     if maps.shape[-2:] == size:
         return maps
-    if 3 * maps.shape[-1] <= size[1]:
-        maps = F.interpolate(maps, scale_factor=2, mode="bicubic", antialias=True)
-    return F.interpolate(maps, size, mode="bilinear", antialias=maps.is_cpu)
+    if not maps.is_cpu:
+        return F.interpolate(maps, size, mode="bicubic")
+    large = maps.new_empty(*maps.shape[:-2], *size)
+    for plane, target in zip(maps.flatten(0, -3).numpy(), large.flatten(0, -3).numpy(), strict=True):
+        cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_CUBIC)
+    return large

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from realweather.archs.estimator.backbone import Backbone
 from realweather.archs.estimator.overview import Overview
 from realweather.archs.layers import ResidualBlock, conv, zeroed
-from realweather.utils.resampling import pixel_centres
+from realweather.utils.resampling import pixel_centres, sample_at
 
 CUES = 17  # The channels that `_cues` gives.
 # Past this optical thickness, little but noise and compression would be amplified.
@@ -29,7 +29,8 @@ class HazeEstimate(NamedTuple):
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The optical thickness (N, 1, H, W) and the airlight (N, 3, H, W) of images (N, 3, H, W)."""
-        thickness, airlight = (F.interpolate(one, images.shape[-2:], mode="bilinear") for one in self[1:])
+        rows, columns = (pixel_centres(side, images.device)[None] for side in images.shape[-2:])
+        thickness, airlight = (sample_at(one, rows, columns) for one in self[1:])
         middle, by_darkest, by_mean = thickness.split(1, dim=1)
         darkest, mean = images.amin(1, keepdim=True) - 0.5, images.mean(1, keepdim=True) - 0.5
         return middle.addcmul(by_darkest, darkest).addcmul(by_mean, mean).clamp(0.0, THICKEST), airlight

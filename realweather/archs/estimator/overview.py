@@ -23,7 +23,10 @@ class Overview(NamedTuple):
 
     @classmethod
     def of(cls, pictures: Tensor) -> "Overview":
-        """From pictures (N, 3, *DETAILED_SIZE)."""
+        """From pictures (N, 3, H, W). They are sampled, since shrinking would turn a large one's shadows grey."""
+        for axis, count in enumerate(DETAILED_SIZE, start=2):  # In integers, which ONNX rounds as torch does.
+            places = torch.arange(count, device=pictures.device) * pictures.shape[axis] // count
+            pictures = pictures.index_select(axis, places)
         return cls(*(_pooled(pictures, DETAIL, reduce) for reduce in (torch.mean, torch.amin, torch.amax)))
 
 

@@ -10,9 +10,8 @@ from torch import Tensor
 from realweather.archs.base import Limits, Restoration, RestorationNetwork
 from realweather.archs.estimator.backbone import HUB_WEIGHTS
 from realweather.archs.estimator.haze import HazeEstimator
-from realweather.archs.estimator.overview import DETAILED_SIZE, OVERVIEW_SIZE, Overview
+from realweather.archs.estimator.overview import OVERVIEW_SIZE, Overview
 from realweather.archs.view import WHOLE, View
-from realweather.utils.resampling import make_overview
 
 
 @ARCH_REGISTRY.register()
@@ -36,5 +35,5 @@ class WeatherEstimator(RestorationNetwork):
 
     def restore(self, frames: Tensor, view: View = WHOLE, *, state: Any = None, keep: int | None = None) -> Restoration:
         images = frames[:, :keep].flatten(0, 1)
-        restored = self.haze(Overview.of(make_overview(images, DETAILED_SIZE))).remove(images)
+        restored = self.haze(Overview.of(images)).remove(images)
         return Restoration(restored.unflatten(0, (len(frames), -1)))

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from realweather.archs.estimator.haze import HazeEstimate, HazeEstimator
 from realweather.archs.estimator.overview import DETAILED_SIZE, Overview
-from realweather.inference.pixels import shrink_frame
+from realweather.inference.pixels import gather
 
 Item = TypeVar("Item")
 HazeChoice = Literal["auto", "remove", "keep"]
@@ -21,7 +21,7 @@ HazeChoice = Literal["auto", "remove", "keep"]
 PAST, FUTURE = 48, 12  # The frames that a frame's haze is judged on.
 BATCH = 4
 # Logits. Dehazing a clear picture is the worse mistake, so to begin takes evidence, and to go on only doubt.
-TO_BEGIN, TO_GO_ON, TO_END = 1.85, 0.0, -2.0
+TO_BEGIN, TO_GO_ON, TO_END = 2.0, 0.0, -2.0
 SURE = 4.0
 RAMP = 0.2  # The share of the dehazing that can come in one frame of a steady scene.
 # Changes in log contrast below this are the scene's; larger ones may be the haze's.
@@ -70,7 +70,8 @@ def with_haze(
 
 
 def overview_of(picture: Tensor) -> Overview:
-    return Overview.of(shrink_frame(picture, DETAILED_SIZE)[None])
+    steps = (max(1, side // wanted) for side, wanted in zip(picture.shape[1:], DETAILED_SIZE, strict=True))
+    return Overview.of(gather([picture], *([slice(None, None, step)] for step in steps))[0])
 
 
 def _judge_each(estimator: HazeEstimator, pictures: Iterator[tuple[Item, Tensor]]) -> Iterator[_Judged]:

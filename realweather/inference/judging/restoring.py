@@ -44,6 +44,11 @@ class _Cleared:
     after: Frame
     correction: Tensor | None
 
+    @property
+    def sharpest(self) -> Tensor:
+        """The picture without particles, at the largest size at which it is known."""
+        return self.framing.box.cut(self.frame.pixels) if self.correction is None else self.after.pixels
+
 
 @dataclass(frozen=True)
 class JudgedPass:
@@ -62,7 +67,7 @@ class JudgedPass:
         framed = with_framings(self.trial, shot, self.frames_tried)
         runs = groupby(framed, key=lambda pair: (pair[0], flashes.count(pair[1].pixels)))
         cleared = (one for (framing, _), run in runs for one in self._without_particles(framing, run))
-        for one, haze in with_haze(self.estimator.haze, ((one, one.after.pixels) for one in cleared), self.haze):
+        for one, haze in with_haze(self.estimator.haze, ((one, one.sharpest) for one in cleared), self.haze):
             yield self._finish(one, haze)
 
     def _without_particles(self, framing: Framing, run: Iterator[tuple[Framing, Frame]]) -> Iterator[_Cleared]:

@@ -21,8 +21,8 @@ SHORT_SIDES = (1440, 1080, 720, 540, 400)
 LEAST_REDUCTION = 1.3  # Less would soften the weather and save little.
 # A smaller size is taken if the network removes this share of the most that it does at any size.
 ENOUGH = 0.7
-# And if that size loses no more than this share of the correction. Fine streaks lose 10% and more, and stay visible.
-MOST_LOST = 0.02
+# And if that size loses no more than this share of the correction. Fine streaks lose far more, and stay visible.
+MOST_LOST = 0.01
 
 # A correction of less than this mean square, which is 45 dB, is taken for the network's own error.
 FAINTEST_CORRECTION = 3e-5

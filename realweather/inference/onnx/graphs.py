@@ -8,14 +8,13 @@ from torch.nn import functional as F
 
 from realweather.archs.base import RestorationNetwork
 from realweather.archs.estimator.haze import HazeEstimate
-from realweather.archs.estimator.overview import DETAILED_SIZE, Overview
+from realweather.archs.estimator.overview import Overview
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.orcanet.fpg import FEATURE_STRIDE
 from realweather.archs.orcanet.orcanet_arch import ORCANet, RecurrentState
 from realweather.archs.orcanet.propagation import HiddenState
 from realweather.inference.judging.haze import SURE, haze_to_remove, log_contrast
 from realweather.inference.judging.restoring import kept_share
-from realweather.inference.pixels import shrink
 from realweather.utils.resampling import padded_side
 
 JUDGING_STATE = 3
@@ -96,7 +95,7 @@ def _judged(network: RestorationNetwork, frames: Tensor, restored: Tensor, state
         kept.append(kept_now)
     cleared = frames + torch.stack(kept)[:, None, None, None] * corrections
 
-    overviews = Overview.of(shrink(cleared, DETAILED_SIZE).clamp(0, 1))
+    overviews = Overview.of(cleared)
     estimates, (contrast, blank) = estimator.haze(overviews), log_contrast(overviews.mean.mean(1))
     nothing_shown, hazes = blank.all(), []
     estimates = estimates._replace(logit=estimates.logit.where(~nothing_shown, -SURE))

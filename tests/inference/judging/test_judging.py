@@ -13,6 +13,7 @@ from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.view import WHOLE
 from realweather.evaluation.loop import as_array
 from realweather.inference.judging.bars import find_picture
+from realweather.inference.pixels import enlarge
 from realweather.media.frames import write_rgb
 from realweather.media.video.io import write_frames
 from tests.inference.toy_networks import Gain, pan, photo, psnr
@@ -163,6 +164,23 @@ def test_a_large_picture_is_restored_at_its_weathers_scale_and_keeps_its_own_det
     assert judged.network.sizes[-1] == size
     assert psnr(restored, clean) > psnr(rainy, clean) + 5
     assert (restored[..., 1::2] - restored[..., ::2]).median() == pytest.approx(0.04, abs=0.005)
+
+
+def test_a_large_pictures_small_shadows_show_that_its_air_is_clear():
+    picture = as_bytes(0.2 + 0.6 * torch.rand(1, 1, 1100, 1500, generator=torch.Generator().manual_seed(0))).squeeze(0)
+    picture = (picture * (picture > 64)).expand(3, -1, -1)  # One pixel in twelve is black.
+    judged, seen = restorer(), []
+    judged.network.restore = lambda frames, view, **_: Restoration(frames.clone())
+    judged.estimator.haze.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    judged(picture)
+    assert (seen[0].lowest == 0).float().mean() > 0.5
+
+
+def test_enlarging_is_torchs_bicubic():
+    maps = torch.rand(2, 3, 11, 17, generator=torch.Generator().manual_seed(0)).mT
+    torch.testing.assert_close(
+        enlarge(maps, (90, 31)), F.interpolate(maps, (90, 31), mode="bicubic"), atol=1e-4, rtol=0
+    )
 
 
 def test_a_network_that_trusts_its_neighbours_leaves_a_flash_alone():
