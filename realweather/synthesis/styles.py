@@ -84,12 +84,12 @@ def wide_style(rng: np.random.Generator, *, wet: bool) -> Style:
     draws = RandomDraws(rng)
     lens = Lens(
         opacity=draws.uniform(0.8, 1.0),
-        defocus=draws.log_uniform(1, 6) if rng.random() < 0.3 else draws.uniform(5, 22),
+        defocus=draws.log_uniform(1, 6) if rng.random() < 0.2 else draws.uniform(5, 26),
         refraction=draws.log_uniform(0.4, 2.0),
         rim=draws.uniform(0, 0.6),
-        sky=draws.log_uniform(0.15, 1.6),
+        sky=draws.log_uniform(0.15, 3.0),
         warmth=draws.uniform(-0.18, 0.08),
-        glare=draws.uniform(0, 2),
+        glare=draws.uniform(0, 3),
     )
     camera = Camera(
         draws.seed(),
@@ -131,7 +131,7 @@ def _wide_rain(draws: RandomDraws) -> Particles:
     radius = draws.log_uniform(0.65, 1.6) if draws.rng.random() < 0.8 else draws.uniform(1.6, 3.2)
     density, length = draws.log_uniform(350, 24000) / max(1, radius - 0.6), draws.log_uniform(10, 80)
     variety = draws.maybe(0.5, draws.uniform(0.3, 2.0))
-    downpour = draws.rng.random() < 0.12  # Its streaks leave no pixel uncovered.
+    downpour = draws.rng.random() < 0.16  # Its streaks leave no pixel uncovered.
     if downpour:
         density, variety = min(60000, draws.log_uniform(3e5, 9e5) / (radius * length)), variety / 3
     # Where streaks cover much of the frame each must be faint, or nothing of the scene is left.
@@ -142,7 +142,7 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         time=0,
         density=density,
         radius=radius,
-        opacity=strongest * (draws.uniform(0.8, 1.7) if downpour else draws.log_uniform(0.3, 1.0)),
+        opacity=strongest * (draws.uniform(0.8, 1.7) if downpour else draws.log_uniform(0.35, 1.2)),
         fall=length / exposure,
         exposure=exposure,
         scatter=draws.log_uniform(0.01, 0.12) + draws.maybe(0.12, draws.uniform(0.1, 0.5)),
@@ -160,13 +160,13 @@ def _wide_rain(draws: RandomDraws) -> Particles:
 def _wide_snow(draws: RandomDraws) -> Particles:
     radius = draws.log_uniform(1.0, 4.5) if draws.rng.random() < 0.9 else draws.uniform(4.5, 9)
     dark = draws.rng.random() < 0.08  # Flakes are darker than a bright sky behind them.
-    blizzard = draws.rng.random() < 0.15
+    blizzard = draws.rng.random() < 0.25
     return Particles(
         draws.seed(),
         time=0,
-        density=draws.uniform(25000, 70000) / radius**2 if blizzard else draws.log_uniform(500, 16000) / radius**1.5,
+        density=draws.uniform(2e4, 1e5) / radius**2 if blizzard else draws.log_uniform(700, 16000) / radius**1.5,
         radius=radius,
-        opacity=draws.uniform(0.25, 0.7) if blizzard else draws.uniform(0.45, 1.0),
+        opacity=draws.uniform(0.25, 0.9) if blizzard else draws.uniform(0.45, 1.0),
         fall=draws.log_uniform(2, 16),
         exposure=draws.log_uniform(0.1, 1.0),
         scatter=draws.uniform(0.1, 0.7),
@@ -174,21 +174,21 @@ def _wide_snow(draws: RandomDraws) -> Particles:
         softness=draws.uniform(0.4, 1.0),
         wobble=draws.uniform(0, 0.3),
         defocus=draws.maybe(0.6, draws.uniform(0.3, 3.5)),
-        flatness=draws.log_uniform(0.1, 0.8),
+        flatness=draws.log_uniform(0.04, 0.8),
         reach=draws.log_uniform(0.1, 0.6),
         brightness=draws.uniform(0.3, 0.65) if dark else min(1, draws.uniform(0.8, 1.08)),
         additive=0.0 if dark else draws.maybe(0.25, draws.uniform(0.3, 1.0)),
-        variety=draws.maybe(0.4, draws.uniform(0.2, 1.2)),
+        variety=draws.maybe(0.8 if blizzard else 0.4, draws.uniform(0.2, 1.6)),
     )
 
 
 def _drops(draws: RandomDraws, lens: Lens) -> Particles:
     # The nearer the glass, the larger both the drops and their blur.
-    radius = (5 + lens.defocus) * draws.log_uniform(0.5, 2.0)
+    radius = (5 + lens.defocus) * draws.log_uniform(0.4, 2.0)
     return Particles(
         draws.seed(),
         time=0,
-        density=draws.log_uniform(25000, 150000) / radius**2,
+        density=draws.log_uniform(30000, 170000) / radius**2,
         radius=radius,
         opacity=1.0,
         fall=draws.maybe(0.3, draws.uniform(0, 0.3)),
