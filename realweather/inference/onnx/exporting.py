@@ -22,7 +22,7 @@ from realweather.utils.imports import import_extra
 from realweather.utils.progress import progress_bar
 
 FORMAT_VERSION = 1
-OPSET = 18  # The first in which Resize can antialias.
+OPSET = 18  # The oldest that torch writes without converting.
 LEAST_DECIBELS = 45
 DEFAULT_WINDOW, LONGEST_WINDOW = 4, 16
 # One is wide and one tall, and they need different paddings. The second is small, for speed, but pads to a multiple
