@@ -21,7 +21,7 @@ HazeChoice = Literal["auto", "remove", "keep"]
 PAST, FUTURE = 48, 12  # The frames that a frame's haze is judged on.
 BATCH = 4
 # Logits. Dehazing a clear picture is the worse mistake, so to begin takes evidence, and to go on only doubt.
-TO_BEGIN, TO_GO_ON, TO_END = 2.0, 0.0, -2.0
+TO_BEGIN, TO_GO_ON, TO_END = 1.5, 0.0, -2.0
 SURE = 4.0
 RAMP = 0.2  # The share of the dehazing that can come in one frame of a steady scene.
 # Changes in log contrast below this are the scene's; larger ones may be the haze's.
@@ -74,11 +74,21 @@ def overview_of(picture: Tensor) -> Overview:
     return Overview.of(gather([picture], *([slice(None, None, step)] for step in steps))[0])
 
 
+def estimate_haze(estimator: HazeEstimator, overviews: Overview) -> HazeEstimate:
+    """A mirrored scene is just as hazy, and false alarms often are not. So a doubtful yes takes the lower verdict."""
+    estimates: HazeEstimate = estimator(overviews)
+    doubtful = (estimates.logit > TO_GO_ON) & (estimates.logit < SURE)
+    if not torch.compiler.is_exporting() and not doubtful.any():
+        return estimates
+    mirrored = estimator(Overview(*(part.flip(3) for part in overviews)))
+    return estimates._replace(logit=estimates.logit.minimum(mirrored.logit).where(doubtful, estimates.logit))
+
+
 def _judge_each(estimator: HazeEstimator, pictures: Iterator[tuple[Item, Tensor]]) -> Iterator[_Judged]:
     recent: deque[_Judged] = deque(maxlen=FADE_FRAMES)
     while batch := [(item, overview_of(picture)) for item, picture in islice(pictures, BATCH)]:
         overviews = Overview(*map(torch.cat, zip(*(overview for _, overview in batch), strict=True)))
-        estimates = [part.cpu() for part in estimator(overviews)]
+        estimates = [part.cpu() for part in estimate_haze(estimator, overviews)]
         for index, grey in enumerate(overviews.mean.mean(1).cpu()):
             contrast, blank = log_contrast(grey)
             # Sorted within three bands, tones hardly change as the camera moves, and still tell near from far.

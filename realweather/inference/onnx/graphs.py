@@ -13,7 +13,7 @@ from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.orcanet.fpg import FEATURE_STRIDE
 from realweather.archs.orcanet.orcanet_arch import ORCANet, RecurrentState
 from realweather.archs.orcanet.propagation import HiddenState
-from realweather.inference.judging.haze import SURE, haze_to_remove, log_contrast
+from realweather.inference.judging.haze import SURE, estimate_haze, haze_to_remove, log_contrast
 from realweather.inference.judging.restoring import kept_share
 from realweather.utils.resampling import padded_side
 
@@ -96,7 +96,7 @@ def _judged(network: RestorationNetwork, frames: Tensor, restored: Tensor, state
     cleared = frames + torch.stack(kept)[:, None, None, None] * corrections
 
     overviews = Overview.of(cleared)
-    estimates, (contrast, blank) = estimator.haze(overviews), log_contrast(overviews.mean.mean(1))
+    estimates, (contrast, blank) = estimate_haze(estimator.haze, overviews), log_contrast(overviews.mean.mean(1))
     nothing_shown, hazes = blank.all(), []
     estimates = estimates._replace(logit=estimates.logit.where(~nothing_shown, -SURE))
     for now in range(len(frames)):

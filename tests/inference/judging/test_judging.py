@@ -99,6 +99,17 @@ def test_keep_removes_particles_alone_and_remove_overrules_a_no():
         Restorer(Gain(), haze="keep")
 
 
+@pytest.mark.parametrize(("own", "mirrored", "dehazed"), [(3, 3, True), (3, 0.5, False), (0.5, 3, False), (6, 0, True)])
+def test_a_doubtful_yes_must_hold_in_the_mirror_too(own, mirrored, dehazed):
+    def verdict(_, inputs, estimate):
+        black_at_left = inputs[0].mean[..., 36, 60].mean(1) < inputs[0].mean[..., 36, 100].mean(1)
+        return estimate._replace(logit=torch.where(black_at_left, float(own), float(mirrored)))
+
+    network, misty = Despeckler(), hazed(scene(), 0.5)
+    network.estimator.haze.register_forward_hook(verdict)
+    assert torch.equal(Restorer(network, tune=False)(misty), misty) != dehazed
+
+
 def test_strength_blends_from_the_input():
     misty = speckled(hazed(scene(), 0.5), 2, 12).clamp(0, 1)
     torch.testing.assert_close(restorer(strength=0)(misty), misty)
