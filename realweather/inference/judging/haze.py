@@ -21,7 +21,7 @@ HazeChoice = Literal["auto", "remove", "keep"]
 PAST, FUTURE = 48, 12  # The frames that a frame's haze is judged on.
 BATCH = 4
 # Logits. Dehazing a clear picture is the worse mistake, so to begin takes evidence, and to go on only doubt.
-TO_BEGIN, TO_GO_ON, TO_END = 1.5, 0.0, -2.0
+TO_BEGIN, TO_GO_ON, TO_END = 2.0, 0.0, -2.0
 SURE = 4.0
 RAMP = 0.2  # The share of the dehazing that can come in one frame of a steady scene.
 # Changes in log contrast below this are the scene's; larger ones may be the haze's.
