@@ -26,6 +26,8 @@ def look_alike(draws: RandomDraws, still: Still, other: Still) -> Still:
         return Still.of(
             cv2.addWeighted(still.pixels, 1 - share, cv2.resize(other.pixels, still.pixels.shape[1::-1]), share, 0)
         )
+    if kind < 0.26:
+        return Still.of(_shallow_focus(draws, still.pixels))
     return still
 
 
@@ -65,6 +67,20 @@ def _stars(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
     horizon = round(height * (1 - draws.maybe(0.6, draws.uniform(0.1, 0.4))))
     sky[horizon:] = photo[horizon:] * draws.uniform(0.05, 0.3)
     return sky.clip(0, 255).astype(np.uint8)
+
+
+def _shallow_focus(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
+    """Highlights swell to discs like drops on the lens. Unlike under drops, all around them is soft too."""
+    size, side = photo.shape[1::-1], 2 * round(draws.log_uniform(4, 13)) + 1
+    small = cv2.resize(photo, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    light = small**2
+    glints = tuple(draws.rng.integers(small.shape[:2], size=(round(draws.log_uniform(5, 200)), 2)).T)
+    light[glints] *= side**2 * draws.rng.uniform(0.1, 1.5, (len(glints[0]), 1))
+    disc = (side / 2 - np.hypot(*np.indices((side, side)) - side // 2)).clip(0, 1)
+    soft = (255 * cv2.filter2D(light, -1, disc / disc.sum()).clip(0, 1) ** 0.5).round().astype(np.uint8)
+    nearness = cv2.resize(draws.rng.random((3, 4), np.float32), size, interpolation=cv2.INTER_CUBIC)
+    sharp = (draws.log_uniform(5, 60) * (nearness - 0.6)).clip(0, 1)
+    return cv2.blendLinear(photo, cv2.resize(soft, size), sharp, 1 - sharp)
 
 
 def _document(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
