@@ -28,7 +28,10 @@ def test_the_paper_size_has_70m_parameters_and_all_of_them_learn():
     torch.manual_seed(0)
     network = ARCH_REGISTRY.get("ORCANet")(overview_size=(56, 84))
     assert sum(parameter.numel() for parameter in network.parameters()) == pytest.approx(70e6, abs=5e6)
-    assert without_gradient(network, torch.rand(1, 2, 3, 32, 48)) == []
+    # Scaling depth between its ends cancels any shift, so the last bias gets only rounding error, or exactly 0.
+    idle = without_gradient(network, torch.rand(1, 2, 3, 32, 48))
+    assert [name for name in idle if name != "dehazer.depth.model.head.conv3.bias"] == []
+    assert network.dehazer.depth.model.head.conv3.bias.grad.abs() < 1e-6
 
 
 @pytest.mark.parametrize("light", [False, True])
