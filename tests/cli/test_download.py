@@ -53,6 +53,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10)  # Its default, whatever the shell says.
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         address = f"http://127.0.0.1:{running.server_port}"
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
