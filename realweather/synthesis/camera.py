@@ -1,4 +1,4 @@
-"""What a camera adds after the weather: softness from resizing, sensor noise, and compression."""
+"""What a camera adds after the weather: softness or sharpening, sensor noise, and compression."""
 
 import math
 
@@ -15,7 +15,7 @@ RGB_TO_YCBCR = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418
 
 
 def expose(frames: Tensor, table: Tensor) -> Tensor:
-    """Soften frames (N, 3, H, W) and add noise. Neither is weather, so training targets pass through this too."""
+    """Soften or sharpen frames (N, 3, H, W) and add noise. Neither is weather, so training targets pass through this too."""
     known, camera = Camera(*table.T), Camera(*columns(table, frames.device))
     if known.blur.any():
         padded = F.pad(frames, (1, 1, 1, 1), mode="replicate")
@@ -40,7 +40,10 @@ def compress(frames: Tensor, table: Tensor) -> Tensor:
     transform = torch.kron(torch.tensor(RGB_TO_YCBCR, dtype=frames.dtype), torch.kron(cosines, cosines))
     # Straight lines through the standard's tables.
     order = (frequency[:, None] + frequency).flatten()
-    steps = torch.cat([10 + 7 * order, *2 * [(17 + 18 * order).clamp(max=99)]]) / 255
+    colour_steps = (17 + 18 * order).clamp(max=99)
+    # Colour is stored at half the size, so steps that round its finer cosines to nothing stand for that.
+    colour_steps[torch.maximum(frequency[:, None], frequency).flatten() >= BLOCK // 2] = 10**5
+    steps = torch.cat([10 + 7 * order, colour_steps, colour_steps]) / 255
     steps = Camera(*table.T).compression[:, None, None, None] * steps
     forward, back, steps = (send(part, frames.device) for part in (transform.T, transform.inverse().T, steps))
 

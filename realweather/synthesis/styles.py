@@ -93,7 +93,7 @@ def wide_style(rng: np.random.Generator, *, wet: bool) -> Style:
     )
     camera = Camera(
         draws.seed(),
-        blur=draws.maybe(0.25, draws.uniform(0.2, 1.0)),
+        blur=draws.maybe(0.4, draws.uniform(-1, 1)),
         noise=draws.maybe(0.35, draws.log_uniform(0.003, 0.03)),
         compression=draws.maybe(0.4, draws.log_uniform(0.08, 0.7)),
     )
@@ -154,22 +154,24 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         brightness=min(1, draws.uniform(0.75, 1.1)),
         additive=0.0 if downpour else draws.maybe(0.55, min(1, draws.uniform(0.5, 1.4))),
         variety=variety,
+        fineness=draws.maybe(0.2, draws.uniform(0.1, 0.7)),
     )
 
 
 def _wide_snow(draws: RandomDraws) -> Particles:
     radius = draws.log_uniform(1.0, 4.5) if draws.rng.random() < 0.9 else draws.uniform(4.5, 9)
     dark = draws.rng.random() < 0.08  # Flakes are darker than a bright sky behind them.
-    blizzard = draws.rng.random() < 0.25
+    blizzard, fineness = draws.rng.random() < 0.3, draws.maybe(0.55, draws.uniform(0.5, 4))
+    density = draws.uniform(2e4, 1e5) / radius**2 if blizzard else draws.log_uniform(700, 16000) / radius**1.5
     return Particles(
         draws.seed(),
         time=0,
-        density=draws.uniform(2e4, 1e5) / radius**2 if blizzard else draws.log_uniform(700, 16000) / radius**1.5,
+        density=min(8e4, density * (1 + 1.5 * fineness)),
         radius=radius,
         opacity=draws.uniform(0.25, 0.9) if blizzard else draws.uniform(0.45, 1.0),
         fall=draws.log_uniform(2, 16),
-        exposure=draws.log_uniform(0.1, 1.0),
-        scatter=draws.uniform(0.1, 0.7),
+        exposure=draws.log_uniform(0.03, 1.0),
+        scatter=draws.log_uniform(0.15, 2.0),
         sway=draws.uniform(0, 8),
         softness=draws.uniform(0.4, 1.0),
         wobble=draws.uniform(0, 0.3),
@@ -179,6 +181,7 @@ def _wide_snow(draws: RandomDraws) -> Particles:
         brightness=draws.uniform(0.3, 0.65) if dark else min(1, draws.uniform(0.8, 1.08)),
         additive=0.0 if dark else draws.maybe(0.25, draws.uniform(0.3, 1.0)),
         variety=draws.maybe(0.8 if blizzard else 0.4, draws.uniform(0.2, 1.6)),
+        fineness=fineness,
     )
 
 

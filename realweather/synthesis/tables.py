@@ -58,6 +58,7 @@ class Particles(NamedTuple):
     additive: Any = 0.0  # 0 blends as Eq. 6 does; 1 only adds light.
     sideways: Any = 0.0  # 1 makes them fall to the right, as in footage from a camera on its side.
     variety: Any = 0.0  # 0 makes particles about equally opaque; more leaves a few strong among many faint.
+    fineness: Any = 0.0  # The same for their size: more leaves a few large among a dust of small ones.
 
 
 class Lens(NamedTuple):
@@ -74,7 +75,7 @@ class Lens(NamedTuple):
 
 class Camera(NamedTuple):
     seed: Any = 0.0
-    blur: Any = 0.0
+    blur: Any = 0.0  # Below 0, it sharpens.
     noise: Any = 0.0
     compression: Any = 0.0  # Scales the quantisation steps; 1 is near JPEG quality 50.
 

@@ -157,6 +157,21 @@ def test_compression_loses_about_what_jpeg_does():
     assert error == pytest.approx(np.sqrt(np.mean((jpeg / 255 - pixels / 255) ** 2)), rel=0.25)
 
 
+def test_compression_stores_colour_at_half_the_size_even_at_high_quality():
+    stripes = torch.tensor([0.6, 0.45, 0.5])[:, None, None].lerp(
+        torch.tensor([0.4, 0.55, 0.5])[:, None, None], torch.arange(16.0).expand(16, 16) % 2
+    )
+    red, green, _ = compress(stripes[None], tabulate(Camera(compression=0.08), 1))[0]
+    assert (red - green).std() < 0.35 * (stripes[0] - stripes[1]).std()
+
+
+def test_fineness_shrinks_most_particles_and_keeps_the_largest():
+    even = Particles(3, 0, density=3000, radius=6, opacity=1, flatness=100)
+    before, after = (sprites_of(even._replace(fineness=fineness)).radius_x for fineness in (0, 2))
+    assert after.median() == pytest.approx(0.3 * before.median().item(), rel=0.05)
+    assert after.max() == pytest.approx(before.max().item(), rel=0.02)
+
+
 def test_noise_has_its_stated_size():
     noise = expose(torch.zeros(2, 3, 64, 64), tabulate(Camera(seed=np.arange(2), noise=0.02), 2))
     assert noise.std() == pytest.approx(0.02, rel=0.05)

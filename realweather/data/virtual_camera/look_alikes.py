@@ -28,6 +28,8 @@ def look_alike(draws: RandomDraws, still: Still, other: Still) -> Still:
         )
     if kind < 0.26:
         return Still.of(_shallow_focus(draws, still.pixels))
+    if kind < 0.3:
+        return Still.of(_enlarged(draws, still.pixels))
     return still
 
 
@@ -81,6 +83,14 @@ def _shallow_focus(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
     nearness = cv2.resize(draws.rng.random((3, 4), np.float32), size, interpolation=cv2.INTER_CUBIC)
     sharp = (draws.log_uniform(5, 60) * (nearness - 0.6)).clip(0, 1)
     return cv2.blendLinear(photo, cv2.resize(soft, size), sharp, 1 - sharp)
+
+
+def _enlarged(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
+    """A part of the photo, so soft that its highlights look like flakes and drops."""
+    factor = draws.uniform(2, 5)
+    height, width = (max(1, round(side / factor)) for side in photo.shape[:2])
+    top, left = draws.rng.integers([len(photo) - height + 1, photo.shape[1] - width + 1])
+    return cv2.resize(photo[top : top + height, left : left + width], photo.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _document(draws: RandomDraws, photo: np.ndarray) -> np.ndarray:
