@@ -71,9 +71,12 @@ def _best_framing(trial: Trial, frames: list[Tensor], box: Box, before: Framing 
         clips = _patches([framing.picture(frame) for frame in frames])
         corrections[framing] = trial(clips)[:, 0].clamp(0, 1) - clips[:, 0]
     removed = {framing: float(correction.square().mean()) for framing, correction in corrections.items()}
-    if not (most := max(removed.values())) >= FAINTEST_CORRECTION:
+    # Soft highlights look like drops up close. If coarse things are weather, a smaller size will show it.
+    credible = [one for one in framings[:-1] if _lost_by_shrinking(corrections[one], 0.5) > MOST_LOST * removed[one]]
+    credible.append(framings[-1])
+    if not (most := max(removed[framing] for framing in credible)) >= FAINTEST_CORRECTION:
         return before if before in removed else framings[-1]
-    largest = next(framing for framing in framings if removed[framing] >= ENOUGH * most)
+    largest = next(framing for framing in credible if removed[framing] >= ENOUGH * most)
 
     def serves(framing: Framing, slack: float) -> bool:
         lost = _lost_by_shrinking(corrections[largest], framing.size[0] / largest.size[0])

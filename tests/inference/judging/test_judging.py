@@ -177,6 +177,19 @@ def test_a_large_picture_is_restored_at_its_weathers_scale_and_keeps_its_own_det
     assert (restored[..., 1::2] - restored[..., ::2]).median() == pytest.approx(0.04, abs=0.005)
 
 
+def test_soft_highlights_that_look_like_drops_only_up_close_are_kept():
+    def restore(frames, view, **_):
+        images = frames.flatten(0, 1)
+        steps = (images[..., 1:] - images[..., :-1]).abs().amax((1, 2, 3), keepdim=True)
+        return Restoration(images.lerp(images.clamp(max=0.5), (steps < 0.04).float()).view_as(frames))
+
+    waves = torch.sin(torch.arange(1200) / 10)
+    picture, judged = (0.5 + 0.3 * waves[:1080, None] * waves).expand(3, -1, -1), restorer(haze="keep")
+    judged.network.restore = restore
+    assert psnr(restore(picture[None, None], WHOLE).frames[0, 0], picture) < 25
+    assert torch.equal(judged(picture), picture)
+
+
 def test_a_large_pictures_small_shadows_show_that_its_air_is_clear():
     picture = as_bytes(0.2 + 0.6 * torch.rand(1, 1, 1100, 1500, generator=torch.Generator().manual_seed(0))).squeeze(0)
     picture = (picture * (picture > 64)).expand(3, -1, -1)  # One pixel in twelve is black.
