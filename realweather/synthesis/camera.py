@@ -15,7 +15,7 @@ RGB_TO_YCBCR = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418
 
 
 def expose(frames: Tensor, table: Tensor) -> Tensor:
-    """Soften or sharpen frames (N, 3, H, W) and add noise. Neither is weather, so training targets pass through this too."""
+    """Soften or sharpen frames (N, 3, H, W) and add noise. Neither is weather, so training targets get both too."""
     known, camera = Camera(*table.T), Camera(*columns(table, frames.device))
     if known.blur.any():
         padded = F.pad(frames, (1, 1, 1, 1), mode="replicate")

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from realweather.archs.estimator.backbone import Backbone
+from realweather.archs.estimator.guards import guarded
 from realweather.archs.estimator.overview import Overview
 from realweather.archs.layers import ResidualBlock, conv, zeroed
 from realweather.utils.resampling import pixel_centres, sample_at
@@ -14,10 +15,6 @@ from realweather.utils.resampling import pixel_centres, sample_at
 CUES = 17  # The channels that `_cues` gives.
 # Past this optical thickness, little but noise and compression would be amplified.
 THICKEST = 2.3
-# Dehazing darkens a picture down to this mean at most, or a darker picture by this share.
-DAYLIGHT, MOST_DIMMING = 0.32, 0.15
-# A picture's brightest part is taken for its sky, which dehazing dims by this share and tints by this much at most.
-SKY_SHARE, MOST_SKY_DIMMING, MOST_SKY_TINT = 0.05, 0.08, 0.04
 
 
 class HazeEstimate(NamedTuple):
@@ -80,40 +77,10 @@ class HazeEstimator(nn.Module):
             middle = F.softplus(amount + local[:, :1])
             airlight = 0.8 + 0.2 * airlight + 0.05 * self.to_airlight(maps[1])
         estimate = HazeEstimate(logit.flatten(), torch.cat([middle, middle * local[:, 1:]], dim=1), airlight)
-        return estimate if self.training else keep_sky(keep_daylight(estimate, overview.mean), overview.mean)
-
-
-def keep_daylight(estimate: HazeEstimate, overview: Tensor) -> HazeEstimate:
-    """Thick haze multiplies any error in the airlight tenfold, which can turn day into night.
-
-    Where the result would be too dark, the airlight moves towards the haze's own mean colour. That colour would
-    change neither the picture's brightness nor its tint, and would raise its contrast just as much.
-    """
-    thickness, airlight = estimate.maps(overview)
-    added = thickness.exp() - 1
-    own = (added * overview).mean((2, 3), keepdim=True) / (added.mean((2, 3), keepdim=True) + 1e-6)
-    brightness = overview.mean((1, 2, 3), keepdim=True)
-    darkening = (added * (airlight - overview)).mean((1, 2, 3), keepdim=True)
-    allowed = torch.maximum(brightness - DAYLIGHT, MOST_DIMMING * brightness)
-    kept = allowed / torch.maximum(darkening, allowed + 1e-6)
-    return estimate._replace(airlight=own + kept * (estimate.airlight - own))
-
-
-def keep_sky(estimate: HazeEstimate, overview: Tensor) -> HazeEstimate:
-    """In real haze the sky is the airlight, and should hardly change. Where it would, the airlight moves towards it."""
-    thickness, airlight = estimate.maps(overview)
-    added, brightness = thickness.exp() - 1, overview.mean(1, keepdim=True)
-    brightest = brightness.flatten(2).topk(int(SKY_SHARE * brightness.shape[-2] * brightness.shape[-1])).indices
-
-    def in_sky(values: Tensor) -> Tensor:
-        return values.flatten(2).gather(2, brightest.expand(-1, values.shape[1], -1)).mean(2)[..., None, None]
-
-    change = in_sky(added * (overview - airlight))
-    lightening = change.mean(1, keepdim=True)
-    tint = change - lightening
-    excess = (lightening + MOST_SKY_DIMMING * in_sky(brightness)).clamp(max=0)
-    excess = excess + tint * (1 - MOST_SKY_TINT / tint.norm(dim=1, keepdim=True).clamp(min=MOST_SKY_TINT))
-    return estimate._replace(airlight=estimate.airlight + excess / (in_sky(added) + 0.01))
+        if self.training:
+            return estimate
+        thickness, airlight = estimate.maps(overview.mean)
+        return estimate._replace(airlight=guarded(airlight, thickness.exp() - 1, overview))
 
 
 def _cues(overview: Overview) -> Tensor:
