@@ -44,6 +44,7 @@ def add_weather(
             if thinning > 1:  # n times the particles would have n times the mean and √n times the grain.
                 mean = opacity.mean(dim=3, keepdim=True)
                 opacity = (thinning * mean + thinning**0.5 * (opacity - mean)).clamp(0, 1)
+            opacity = opacity - style.balanced * opacity.mean((2, 3), keepdim=True)
             frames = torch.addcmul(opacity * style.brightness, frames, 1 - opacity * (1 - style.additive))  # Eq. 6
     frames = hazed(frames, haze.beta * haze.over).clamp(0, 1)
 

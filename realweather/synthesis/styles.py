@@ -101,6 +101,7 @@ def wide_style(rng: np.random.Generator, *, wet: bool) -> Style:
     slant = draws.uniform(-1, 1) if rng.random() < 0.25 else float(np.clip(rng.normal(0, 0.28), -0.9, 0.9))
     sideways = draws.maybe(0.1, 1.0)
     rain, snow = (particles._replace(sideways=sideways) for particles in (_wide_rain(draws), _wide_snow(draws)))
+    rain = _distant_rain(draws, rain) if rng.random() < 0.12 else rain
     return Style(_wide_haze(draws, wet), rain, snow, _drops(draws, lens), lens, camera, slant, draws.uniform(0, 0.12))
 
 
@@ -155,6 +156,21 @@ def _wide_rain(draws: RandomDraws) -> Particles:
         additive=0.0 if downpour else draws.maybe(0.55, min(1, draws.uniform(0.5, 1.4))),
         variety=variety,
         fineness=draws.maybe(0.2, draws.uniform(0.1, 0.7)),
+    )
+
+
+def _distant_rain(draws: RandomDraws, rain: Particles) -> Particles:
+    """So many faint streaks that they are only a grain in one direction, both lighter and darker than the scene."""
+    length = draws.log_uniform(25, 160)
+    return rain._replace(
+        density=draws.log_uniform(2e5, 9e5) / (rain.radius * length),
+        opacity=draws.log_uniform(0.05, 0.3),
+        fall=length / rain.exposure,
+        scatter=draws.log_uniform(0.01, 0.08),
+        reach=0.0,
+        additive=0.0,
+        variety=rain.variety / 3,
+        balanced=1.0,
     )
 
 

@@ -59,6 +59,7 @@ class Particles(NamedTuple):
     sideways: Any = 0.0  # 1 makes them fall to the right, as in footage from a camera on its side.
     variety: Any = 0.0  # 0 makes particles about equally opaque; more leaves a few strong among many faint.
     fineness: Any = 0.0  # The same for their size: more leaves a few large among a dust of small ones.
+    balanced: Any = 0.0  # 1 takes their mean opacity away. The veil of distant rain is haze, and only its grain is not.
 
 
 class Lens(NamedTuple):

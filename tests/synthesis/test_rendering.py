@@ -172,6 +172,16 @@ def test_fineness_shrinks_most_particles_and_keeps_the_largest():
     assert after.max() == pytest.approx(before.max().item(), rel=0.02)
 
 
+def test_balanced_rain_leaves_its_grain_but_no_veil():
+    grey, weather = torch.full((1, 3, 96, 128), 0.3), plan_weather(1, seed=0, frames=1, types=["rain"]).window(0, 1)
+    rain = Particles(0, 0, density=9000, radius=2, opacity=0.3, fall=60, exposure=1, reach=0)
+    veiled, balanced = (
+        render(grey, grey[:, :1], weather | {"rain": tabulate(rain._replace(balanced=share), 1)}) for share in (0, 1)
+    )
+    assert veiled.mean() > 0.4 and balanced.mean() == pytest.approx(0.3, abs=1e-4)
+    assert balanced.std() == pytest.approx(veiled.std().item(), rel=1e-3)
+
+
 def test_noise_has_its_stated_size():
     noise = expose(torch.zeros(2, 3, 64, 64), tabulate(Camera(seed=np.arange(2), noise=0.02), 2))
     assert noise.std() == pytest.approx(0.02, rel=0.05)
