@@ -149,7 +149,7 @@ def _haze_around(now: int, estimates: HazeEstimate, contrast: Tensor, trusted: T
     here, verdicts = contrast.gather(0, nearest)[0], logits.clamp(-SURE, SURE)
     # A frame of other contrast says little about this one, and a surely hazy one nothing about a surely clear one.
     opposed = ((verdicts - verdicts.gather(0, nearest)) / (1.4 * SURE)) ** 4
-    weights = weights * trusted * torch.exp(-((contrast - here) / (4 * CONTRAST_NOISE)).square() - opposed)
+    weights = weights * trusted * torch.exp(-((contrast - here) / (6 * CONTRAST_NOISE)).square() - opposed)
 
     def fitted(values: Tensor, weights: Tensor) -> Tensor:
         weights = weights / weights.sum()
