@@ -4,7 +4,6 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 # Corrections are small beside features. Scaled down, a light network's last layer stops shaking them at every step.
 CORRECTION_SCALE = 0.2
@@ -37,4 +36,4 @@ class ResidualBlock(nn.Module):
         self.second = conv(channels, channels)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(F.relu(self.first(features), inplace=True))
+        return self.second(self.first(features).relu_()).add_(features)

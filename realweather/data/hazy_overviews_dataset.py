@@ -25,7 +25,6 @@ from realweather.synthesis.styles import RandomDraws, seud_style, wide_style
 from realweather.synthesis.tables import Canvas, tabulate
 from realweather.utils.resampling import make_overview
 
-WHOLE_FRAME = Canvas(*torch.tensor([0.0, 0.0, 1.0, 1.0, *OVERVIEW_SIZE])[:, None])
 # How often each is drawn.
 KINDS_OF_HAZE = {"wide": 4, "wet": 2, "seud": 3, "even": 4, "dense": 2, "opening": 5, "banks": 4}
 # The mean range within an overview's pixels. Six in ten clean scenes have more.
@@ -102,9 +101,9 @@ def _haze(draws: RandomDraws, scene: Scene, pixels: Tensor) -> tuple[Tensor, Ten
     elif kind in ("opening", "banks"):  # Real fog often leaves one part of a scene clear and hides another.
         haze, beta = haze._replace(veil=0.0), draws.log_uniform(1, 5)
         depth = depth * fog_banks(draws, pixels[0]) if kind == "banks" else behind_foreground(draws, depth, pixels[:1])
-    table = tabulate(haze, 1)
+    table, canvas = tabulate(haze, 1), Canvas(*torch.tensor([0.0, 0.0, 1.0, 1.0, *OVERVIEW_SIZE])[:, None])
     # A camera's white balance tints the airlight too. In thick fog, a tint taken for the scene's is multiplied.
     strength = draws.maybe(0.9 if kind in ("dense", "opening", "banks") else 0.3, 0.025)
     tint = 1 + strength * torch.from_numpy(draws.rng.standard_normal((3, 1, 1), np.float32))
-    airlight = (airlight_of(table, WHOLE_FRAME, clean) * tint).clamp(max=1)
-    return beta * haze_depth(table, depth, WHOLE_FRAME)[0], airlight.expand_as(clean)[0]
+    airlight = (airlight_of(table, canvas, clean) * tint).clamp(max=1)
+    return beta * haze_depth(table, depth, canvas)[0], airlight.expand_as(clean)[0]

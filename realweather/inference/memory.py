@@ -1,6 +1,7 @@
 """How much memory a job may count on, and how it is allocated."""
 
 import ctypes
+import os
 import platform
 from pathlib import Path
 
@@ -49,10 +50,12 @@ def _room(group: Path, limit: str, usage: str, reclaimable: str) -> int | None:
 
 
 def keep_freed_memory() -> None:
-    """Make glibc reuse large blocks. For a program to call, not a library: it holds for the whole process.
+    """Reuse large blocks, in huge pages. For a program to call, not a library: it holds for the whole process.
 
     By default each large tensor is mapped afresh, and page faults take two fifths of a light network's time.
     """
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Elsewhere torch would warn.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch reads it as it makes its first tensor.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4
         mallopt = ctypes.CDLL(None).mallopt

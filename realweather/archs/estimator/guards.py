@@ -62,8 +62,7 @@ def keep_sky(airlight: Tensor, added: Tensor, overview: Overview) -> Tensor:
 
 def keep_greys(airlight: Tensor, picture: Tensor) -> Tensor:
     """Follow differences in colour so slight that they may be noise, which would grow into green and purple patches."""
-    tint = _tint(picture - airlight)
-    return airlight + tint * COLOUR_NOISE / tint.norm(dim=1, keepdim=True).clamp(min=COLOUR_NOISE)
+    return airlight + _limited(_tint(picture - airlight), COLOUR_NOISE)
 
 
 def _brightest(picture: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,12 +75,15 @@ def _brightest(picture: Tensor) -> tuple[Tensor, Tensor]:
 def _excess(change: Tensor, most_dimming: Tensor) -> Tensor:
     """The part of a change in colour that dims or tints too much."""
     tint = _tint(change)
-    allowed = MOST_SKY_TINT / tint.norm(dim=1, keepdim=True).clamp(min=MOST_SKY_TINT)
-    return (change.mean(1, keepdim=True) + most_dimming).clamp(max=0) + tint * (1 - allowed)
+    return (change.mean(1, keepdim=True) + most_dimming).clamp(max=0) + tint - _limited(tint, MOST_SKY_TINT)
 
 
 def _tint(colours: Tensor) -> Tensor:
     return colours - colours.mean(1, keepdim=True)
+
+
+def _limited(tint: Tensor, most: float) -> Tensor:
+    return tint * most * tint.square().sum(1, keepdim=True).clamp(min=most**2).rsqrt()
 
 
 def _spread(maps: Tensor) -> Tensor:

@@ -55,5 +55,5 @@ def aligned_differences(frames: Tensor, flows: Neighbours, frame_before: Tensor 
     differences = []
     for neighbours, (flow, mask) in zip((before, frames.roll(-1, dims=1)), flows, strict=True):
         flow = scale_flow(flow.detach().flatten(0, 1), FEATURE_STRIDE)
-        differences.append((warp(neighbours.flatten(0, 1), flow).view_as(frames) - frames) * mask)
+        differences.append(warp(neighbours.flatten(0, 1), flow).view_as(frames).sub_(frames).mul_(mask))
     return differences

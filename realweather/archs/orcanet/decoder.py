@@ -33,7 +33,7 @@ class DecoderLite(nn.Module):
         )
 
     def forward(self, features: Tensor, frames: Tensor, skip: Tensor, *differences: Tensor) -> Tensor:
-        output = self.to_full(self.to_half(features) + skip)
+        output = self.to_full(self.to_half(features).add_(skip))
         correction = CORRECTION_SCALE * output[:, :3]
         for index, difference in enumerate(differences, start=3):
             correction = torch.addcmul(correction, output[:, index : index + 1], difference)
