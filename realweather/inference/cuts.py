@@ -16,6 +16,8 @@ LARGEST_SHIFT = 10
 LEAST_COLOUR_CHANGE = 0.04
 # In the heaviest weather, different shots reach 0.47, and the frames of a fast pan stay above 0.58.
 MOST_CORRELATION = 0.5
+# Drops on the lens and logos stay in place over a cut, so a match within a cell of no shift counts for less.
+UNSHIFTED_WEIGHT = 0.8
 
 
 def thumbnail(frame: Tensor) -> Tensor:
@@ -40,7 +42,9 @@ def correlation(before: Tensor, after: Tensor) -> float:
     products = torch.fft.irfft2(first * second.conj(), s=(side, side))
     shifts = torch.arange(-LARGEST_SHIFT, LARGEST_SHIFT + 1)
     overlap = 1 - shifts.abs() / THUMBNAIL_SIDE
-    return float((products[shifts][:, shifts] / overlap.outer(overlap)).max())
+    near = shifts.abs() <= 1
+    weights = torch.where(near[:, None] & near, UNSHIFTED_WEIGHT, 1) / overlap.outer(overlap)
+    return float((products[shifts][:, shifts] * weights).max())
 
 
 def _structure(image: Tensor) -> Tensor:
