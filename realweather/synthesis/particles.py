@@ -64,7 +64,8 @@ def place(table: Tensor, canvas: Canvas, size: tuple[int, int], thinning: int = 
     time = own(style.time)
     fall = own(style.fall) * nearness * (0.8 + 0.4 * chance(1))
     sideways = fall * own(style.scatter) * (2 * chance(2) - 1)
-    spread = (0.6 + 0.8 * chance(3)) * (chance(3) ** own(style.fineness)).clamp(min=0.3)
+    largeness = chance(3)
+    spread = (0.6 + 0.8 * largeness) * (largeness ** own(style.fineness)).clamp(min=0.3)
     focused = own(style.radius) * nearness * spread
     radius = focused + own(style.defocus) * (nearness - 1.5).clamp(min=0) * 2
     half_length = fall * own(style.exposure) / 2

@@ -57,7 +57,8 @@ def keep_sky(airlight: Tensor, added: Tensor, overview: Overview) -> Tensor:
     bright = (10 * (brightness / (_brightest(overview.mean)[0] + 1e-6) - SKY_LIGHT)).clamp(0, 1)
     sky = F.pad(blank[:, :, CELL:], (0, 0, 0, CELL)) * bright
     excess = _excess(added * (overview.mean - airlight), MOST_SKY_DIMMING * brightness)
-    return F.avg_pool2d(airlight, CELL) + _spread(sky * excess) / (_spread(sky * added) + 0.1)
+    excess, added = _spread(sky * torch.cat([excess, added], dim=1)).split([3, 1], dim=1)
+    return F.avg_pool2d(airlight, CELL) + excess / (added + 0.1)
 
 
 def keep_greys(airlight: Tensor, picture: Tensor) -> Tensor:
