@@ -21,6 +21,7 @@ class Limits:
         overview_size: The size at which the network looks at the whole frame, if it does.
         gpu_share: The share of both counts that a GPU holds. A CPU's kernels and allocator take the rest.
         flow_per_pixel: Peak fp32 values for each pixel in `flow_between`; 0 if the network has none.
+        state_per_pixel: Values for each pixel in the state that goes to the next window; by default, four frames.
     """
 
     multiple: int
@@ -31,6 +32,7 @@ class Limits:
     overview_size: tuple[int, int] | None = None
     gpu_share: float = 1
     flow_per_pixel: float = 0
+    state_per_pixel: float = 12
 
 
 @dataclass

@@ -11,11 +11,9 @@ from realweather.utils.errors import RealWeatherError
 # Above this, frames are tiled whatever the memory, because attention over a whole frame is quadratic in its pixels.
 LARGEST_WHOLE_AREA = 1920 * 1088
 LARGEST_TILE_SIDE = 1440
-# Frames kept for each frame of lookahead. A CPU gains nothing from batching, so only the repeated work counts there.
-KEEP_PER_LOOKAHEAD = {"cpu": 4, "cuda": 12, "mps": 4}
+# Frames kept for each frame of lookahead, whose work is done twice.
+KEEP_PER_LOOKAHEAD = {"cpu": 8, "cuda": 12, "mps": 8}
 LONGEST_KEEP = 64
-# A carried state is a frame and a few feature maps: a small part of what the network holds for each frame.
-STATE_SHARE = 0.1
 FLOAT_RGB_BYTES = 12
 # More than this buys little speed, so it is taken only for frames that need it.
 MODEST_MEMORY = {"cpu": 5 * GIB, "cuda": 22 * GIB, "mps": 5 * GIB}
@@ -99,7 +97,7 @@ class Planner:
         network *= limits.gpu_share if self.device_type == "cuda" else 1
         network += largest * (frames + keep) * FLOAT_RGB_BYTES
         network = max(network, 4 * area * limits.flow_per_pixel * (frames > 1))
-        states = 0 if length else total * STATE_SHARE * limits.held_per_pixel * self.value_bytes
+        states = 0 if length or not limits.lookahead else 4 * total * limits.state_per_pixel
         results = (keep + 1) + (self.passes - 1) * (frames + keep)
         waiting = area * ((frames + 1) * 3 * self.sample_bytes + results * FLOAT_RGB_BYTES)
         return Plan(keep, tiling, int(network + self.passes * states + waiting))

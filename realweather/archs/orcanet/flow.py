@@ -1,9 +1,12 @@
 """Optical flow and warping (Eq. 9). `flow(reference, other)` says where in `other` each pixel of `reference` lies."""
 
+import math
+from functools import partial
 from pathlib import Path
 
 import torch
 from basicsr.archs.spynet_arch import SpyNet
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -25,8 +28,13 @@ def warp(images: Tensor, flow: Tensor) -> Tensor:
     x = (flow[:, 0].float() + (torch.arange(width, device=flow.device) + 0.5)) * (2 / width) - 1
     y = (flow[:, 1].float() + (torch.arange(height, device=flow.device) + 0.5)[:, None]) * (2 / height) - 1
     grid = torch.stack([x, y], dim=-1).nan_to_num()  # On a CPU, a NaN makes the backward pass write out of bounds.
-    warped = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
-    return warped.to(images.dtype)
+    sample = partial(F.grid_sample, padding_mode="border", align_corners=False)
+    if torch.compiler.is_compiling() or torch.is_grad_enabled() or not images.is_cpu or len(images) > 1:
+        return sample(images.float(), grid).to(images.dtype)
+    # A CPU gives each image of a batch to one thread, so a lone image is sampled in bands.
+    bands = math.gcd(height, torch.get_num_threads())
+    warped = sample(images.float().expand(bands, -1, -1, -1), grid.view(bands, -1, width, 2))
+    return rearrange(warped, "band c h w -> 1 c (band h) w").to(images.dtype)
 
 
 def scale_flow(flow: Tensor, factor: int) -> Tensor:

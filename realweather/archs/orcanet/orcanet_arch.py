@@ -144,17 +144,17 @@ class ORCANet(RestorationNetwork):
         if isinstance(self.decoder, Decoder) and channels >= 3 * FEATURE_STRIDE**2:
             _start_shallow(self.stem, self.decoder)
 
-        # All but the branches' U-Nets is batched over a window's frames, so those activations count as held.
         features_per_pixel = channels / FEATURE_STRIDE**2
         self.limits = Limits(
             multiple=FEATURE_STRIDE * 2 ** len(options.encoder_blocks),
             halo=96,
-            values_per_pixel=16 * features_per_pixel,
-            held_per_pixel=50 + 2 * options.width + 3 * (options.passes + 1) * features_per_pixel,
+            values_per_pixel=16 * features_per_pixel + 2 * options.width,
+            held_per_pixel=12 + (options.passes + 3) * features_per_pixel,
             lookahead=4 * options.propagation,
             overview_size=options.overview_size if options.cied else None,
-            gpu_share=0.6,
+            gpu_share=0.8,
             flow_per_pixel=(18 + 12 * options.cied) * options.propagation,
+            state_per_pixel=3 + options.passes // 2 * features_per_pixel,
         )
 
     def _build_stem(self) -> Stem:
@@ -197,9 +197,10 @@ class ORCANet(RestorationNetwork):
         if neighbours:
             internals["flow"] = neighbours.after.flow
         base = coarse if self.options.residual == "dehazed" else padded
-        features, skips = self._encode(base, dehazed, neighbours, frame_before)
+        # Frame by frame, as one frame's activations stay in a processor's cache, and a window's do not.
+        encoded = [self._encode(time, base, dehazed, neighbours, frame_before) for time in range(length)]
 
-        steps = [list(features.chunk(length))]
+        steps = [[features for features, _ in encoded]]
         static = self._static_prompts(steps[0], view, state)
         if static[0] is not None:
             estimates["static_prompt"] = torch.stack([prompt for prompt in static if prompt is not None], dim=1)
@@ -212,11 +213,12 @@ class ORCANet(RestorationNetwork):
             steps.append(outputs)
             carried.append(None if branch.backward else hidden[keep - 1])
 
-        fused = torch.cat([torch.cat(step[:keep]) for step in steps], dim=1)
-        restored = self.decoder(fused, *(skip[: keep * batch] for skip in skips))
+        restored = [
+            self.decoder(torch.cat([step[time] for step in steps], dim=1), *encoded[time][1]) for time in range(keep)
+        ]
         seen = keep + (state.frames_seen if state else 0)
         return Restoration(
-            restored.unflatten(0, (keep, batch)).transpose(0, 1)[..., :height, :width],
+            torch.stack(restored, dim=1)[..., :height, :width],
             {name: value[:, :keep] for name, value in estimates.items()},
             {name: value[:, :keep] for name, value in internals.items()},
             RecurrentState(seen, coarse[:, keep - 1 : keep].detach().clone(), static[keep - 1], carried),
@@ -233,10 +235,10 @@ class ORCANet(RestorationNetwork):
         return 0
 
     def _encode(
-        self, frames: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None
+        self, time: int, base: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
-        """The features to propagate, and what goes straight to the decoder. All are time-major."""
-        return self.stem(time_major(dehazed.frames))[1], [time_major(frames)]
+        """One frame's features to propagate, and what goes straight to the decoder."""
+        return self.stem(dehazed.frames[:, time])[1], [base[:, time]]
 
     def _static_prompts(self, features: list[Tensor], view: View, state: RecurrentState | None) -> list[Tensor | None]:
         """Each frame's static descriptor: that of its segment's key frame."""
@@ -259,8 +261,3 @@ def _start_shallow(stem: Stem, decoder: Decoder) -> None:
     start.start_centred(cast(nn.Conv2d, first))
     start.start_as_shortcut(to_half, stem.to_quarter, decoder.to_half[0], decoder.to_half[2], decoder.to_full[0])
     start.scale(decoder.to_full[-1].parameters(), start.FAINT**2)
-
-
-def time_major(clips: Tensor) -> Tensor:
-    """(T·B, ...) from (B, T, ...), so that one frame of the whole batch is one contiguous slice."""
-    return clips.transpose(0, 1).flatten(0, 1)

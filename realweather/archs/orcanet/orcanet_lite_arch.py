@@ -13,7 +13,7 @@ from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.layers import ResidualBlock, conv
 from realweather.archs.orcanet.alignment import Neighbours, aligned_differences
 from realweather.archs.orcanet.decoder import DecoderLite
-from realweather.archs.orcanet.orcanet_arch import ORCANet, time_major
+from realweather.archs.orcanet.orcanet_arch import ORCANet
 from realweather.archs.orcanet.stem import Stem
 from realweather.options.schema import Count, Natural
 
@@ -47,7 +47,7 @@ class ORCANetLite(ORCANet):
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
         self.estimator = WeatherEstimator().requires_grad_(False) if self.options.estimator else None
-        held = self.limits.held_per_pixel + 40 - self.options.width
+        held = self.limits.held_per_pixel + self.options.width / 4 + 6  # The skips to the decoder.
         self.limits = replace(self.limits, halo=48, held_per_pixel=held, lookahead=2 * self.options.propagation)
 
     def _build_stem(self) -> Stem:
@@ -62,12 +62,13 @@ class ORCANetLite(ORCANet):
         return round(batch * self.options.unlinked_share * self.training)
 
     def _encode(
-        self, frames: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None
+        self, time: int, base: Tensor, dehazed: Restoration, neighbours: Neighbours | None, frame_before: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
         coarse = dehazed.frames.detach()
-        cues = [2 * coarse - 1, *([dehazed.internals["transmission"].detach()] if self.dehazer else [])]
-        differences = aligned_differences(coarse, neighbours, frame_before) if neighbours else []
+        frame = coarse[:, time]
+        cues = [2 * frame - 1, *([dehazed.internals["transmission"][:, time].detach()] if self.dehazer else [])]
+        differences = aligned_differences(time, coarse, neighbours, frame_before) if neighbours else []
         for difference, neighbour in zip(differences, neighbours or (), strict=True):
-            cues += [4 * difference, neighbour.mask.expand_as(coarse[:, :, :1])]
-        half, features = self.stem(time_major(torch.cat(cues, dim=2)))
-        return features, [time_major(dehazed.frames), half, *map(time_major, differences)]
+            cues += [4 * difference, neighbour.mask[:, time].expand_as(frame[:, :1])]
+        half, features = self.stem(torch.cat(cues, dim=1))
+        return features, [dehazed.frames[:, time], half, *differences]

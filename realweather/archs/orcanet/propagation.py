@@ -55,6 +55,5 @@ class PropagationBranch(nn.Module):
             hidden_states[time] = state = HiddenState(hidden, prompt)
 
         in_order = [hidden_states[time] for time in times]
-        steps = [torch.cat(list(frames)) for frames in (*earlier, [state.hidden for state in in_order])]
-        fused = steps[-2] + self.fuse(torch.cat(steps, dim=1))
-        return list(fused.chunk(len(times))), in_order
+        frames = zip(*earlier, [state.hidden for state in in_order], strict=True)
+        return [steps[-2] + self.fuse(torch.cat(steps, dim=1)) for steps in frames], in_order
