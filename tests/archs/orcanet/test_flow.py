@@ -1,5 +1,6 @@
 import pytest
 import torch
+from basicsr.archs.arch_util import flow_warp
 from basicsr.archs.spynet_arch import SpyNet
 from skimage import data
 
@@ -25,6 +26,15 @@ def test_spynet_agrees_with_basicsr_and_the_known_shift(spynet_file):
     flow = ours(*pair)
     assert flow[0, :, 32:-32, 32:-32].mean(dim=(1, 2)).tolist() == pytest.approx([5, 3], abs=0.05)
     torch.testing.assert_close(flow, SpyNet(spynet_file)(*pair), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("threads", [1, 4, 7])
+@torch.no_grad()
+def test_a_lone_image_is_warped_as_basicsr_does_by_any_number_of_threads(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    image, flow = torch.rand(1, 3, 12, 10), 3 * torch.randn(1, 2, 12, 10)
+    expected = flow_warp(image, flow.permute(0, 2, 3, 1), padding_mode="border")
+    torch.testing.assert_close(warp(image, flow), expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("estimator", ["spynet", "lucas_kanade"])
