@@ -197,7 +197,7 @@ class ORCANet(RestorationNetwork):
         if neighbours:
             internals["flow"] = neighbours.after.flow
         base = coarse if self.options.residual == "dehazed" else padded
-        # Frame by frame, as one frame's activations stay in a processor's cache, and a window's do not.
+        # Frame by frame, so that only the results of the large activations are held for the whole window.
         encoded = [self._encode(time, base, dehazed, neighbours, frame_before) for time in range(length)]
 
         steps = [[features for features, _ in encoded]]
