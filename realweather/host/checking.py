@@ -4,14 +4,14 @@ import re
 from typing import Annotated, Any, Literal
 
 from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
-from pydantic import AfterValidator, BeforeValidator, Field, create_model
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from realweather.host.clean_data import PHOTO_PAIRS
 from realweather.inference.restorer import Restorer
 from realweather.metrics.protocols import PROTOCOLS
 from realweather.options import schema
 from realweather.options.schema import Options
-from realweather.options.section import Section, look_up, options_of, plain, suggest, typed
+from realweather.options.section import Section, create_section, look_up, options_of, plain, suggest, typed
 from realweather.training.schedulers import SCHEDULERS
 from realweather.training.validation import DEFAULT_METRICS, RESERVED_NAMES, better
 from realweather.utils.errors import all_errors
@@ -47,7 +47,7 @@ def check_recipe(recipe: Options, *, is_train: bool, source: str = "the recipe")
         "datasets": _datasets(_mapping(given.get("datasets")), is_train),
         "network_g": (_NETWORK | None, None) if weights_tell else _NETWORK,
     }
-    checked = plain(create_model("Recipe", __base__=schema.Recipe, **fields).parse(given, f"{source} cannot be used:"))
+    checked = plain(create_section("Recipe", schema.Recipe, fields).parse(given, f"{source} cannot be used:"))
     checked["datasets"] = {key: options for key, options in checked["datasets"].items() if options}
     if weights_tell and not is_train and checked["network_g"]:  # Defaults must not override what the weights say.
         checked["network_g"] = {key: checked["network_g"][key] for key in given["network_g"]}
@@ -84,9 +84,7 @@ def _train(model: Any, given: Options) -> Any:
             raise ValueError("no loss; add one, such as pixel_opt: {type: L1Loss}")
         return train
 
-    return Annotated[
-        create_model("Train", __base__=(model.Options, schema.Train), **fields), AfterValidator(has_a_loss)
-    ]
+    return Annotated[create_section("Train", (model.Options, schema.Train), fields), AfterValidator(has_a_loss)]
 
 
 def _datasets(given: Options, is_train: bool) -> Any:
@@ -103,7 +101,7 @@ def _datasets(given: Options, is_train: bool) -> Any:
             own = getattr(look_up(options.get("type"), DATASET_REGISTRY), "Options", None)
             bases, extra = ((own, schema.Dataset), "forbid") if own else ((schema.Dataset,), "allow")
             options = {name: value for name, value in options.items() if name not in schema.IDLE_DATASET_KEYS}
-            section = create_model("Dataset", __base__=bases, __cls_kwargs__={"extra": extra})
+            section = create_section("Dataset", bases, {}, extra=extra)
             return plain(section.model_validate({"name": key} | options))
 
         return Annotated[Options, AfterValidator(check)] | None
@@ -118,7 +116,7 @@ def _datasets(given: Options, is_train: bool) -> Any:
         return datasets
 
     fields: dict[str, Any] = {key: checked(key) for key in given}
-    return Annotated[create_model("Datasets", __base__=Section, **fields), AfterValidator(complete)]
+    return Annotated[create_section("Datasets", Section, fields), AfterValidator(complete)]
 
 
 def _mapping(value: Any) -> Options:

@@ -113,6 +113,11 @@ class Section(BaseModel):
                 yield (name,), f"expected {cls.expected(name)}, got {given[name]!r}"
 
 
+def create_section(name: str, base: Any, fields: Mapping[str, Any], **config: str) -> type[Section]:
+    # It has no source, and pydantic would search every frame and module for its docstrings.
+    return create_model(name, __base__=base, __cls_kwargs__={"use_attribute_docstrings": False, **config}, **fields)
+
+
 @cache
 def options_of(target: Any, without: tuple[str, ...] = ()) -> type[Section]:
     """The keys of a class or function: its `Options`, or else its parameters, as its docstring's Args describe them."""
@@ -130,7 +135,7 @@ def options_of(target: Any, without: tuple[str, ...] = ()) -> type[Section]:
             extra = "allow"
         elif parameter.kind is not parameter.VAR_POSITIONAL and name not in without:
             fields[name] = annotation, Field(default, description=meanings.get(name))
-    return create_model(target.__name__, __base__=Section, __cls_kwargs__={"extra": extra}, **fields)
+    return create_section(target.__name__, Section, fields, extra=extra)
 
 
 def look_up(name: Any, registry: Iterable[tuple[str, Any]]) -> Any:
@@ -147,7 +152,7 @@ def typed(registry: Iterable[tuple[str, Any]], without: tuple[str, ...] = (), **
 
     def check(given: dict[str, Any]) -> dict[str, Any]:
         base = options_of(look_up(given.get("type"), registry), without)
-        checked = create_model("Typed", __base__=base, type=str, **more).model_validate(given)
+        checked = create_section("Typed", base, {"type": str, **more}).model_validate(given)
         return {"type": given["type"], **plain(checked)}
 
     return Annotated[dict[str, Any], AfterValidator(check)]
