@@ -56,7 +56,7 @@ logger:
 debug:
   datasets:
     train: {dataroot: builtin, held_out: [], validation_share: null, gt_size: 32, num_worker_per_gpu: 0}
-    val: {name: builtin, dataroot: builtin, validation_share: null, types: [snow], max_images: 1}
+    val: {name: builtin, dataroot: builtin, validation_share: null, types: [snow], max_images: 1, short_side: 64}
   train:
     fidelity_only_after: 4
     perceptual_opt: {weights: null}

@@ -78,13 +78,22 @@ def files_under(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_restores_synthesizes_and_trains(tmp_path, project, package):
-    target, work = tmp_path / "installed", tmp_path / "work"
-    run(*PIP, "install", *OFFLINE, "--no-compile", "--target", target, package(project))
+def install(package, project):
+    """The folder that it is installed in, with exactly the project's files."""
+    target = project.with_name("installed")
+    run(*PIP, "install", *OFFLINE, "--no-compile", "--target", target, package)
     recipes = {"recipes" / path for path in files_under(project / "options") if path.suffix == ".yml"}
     assert files_under(target / "realweather") == files_under(project / "realweather") | recipes
-    assert not (target / "basicsr").exists()
+    assert (target / "bin/realweather").exists() and not (target / "basicsr").exists()
+    return target
+
+
+def test_an_install_from_git_has_every_file(project):
+    install(git_url(project), project)
+
+
+def test_an_installed_copy_restores_synthesizes_and_trains(tmp_path, project):
+    target, work = install(wheel(project), project), tmp_path / "work"
     shutil.rmtree(project)
 
     write_rgb(work / "in" / "photo.png", picture())
