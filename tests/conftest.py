@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,10 @@ import realweather  # noqa: F401  # Makes BasicSR importable in every test.
 
 # Once anything has been compiled, a first backward pass starts threads, and then no test could fork.
 torch.zeros((), requires_grad=True).backward()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks all that torch and BasicSR have imported.
 
 
 @pytest.fixture(scope="session")

@@ -100,7 +100,7 @@ def test_an_installed_copy_restores_synthesizes_and_trains(tmp_path, project):
     make_video(work / "in" / "clip.mp4", [0, 40, 80])
     commands = [
         "synthesize in/clip.mp4 -o weather --setting 4",
-        "train -opt orcanet_seud --debug",
+        "train -opt orcanet_seud --debug --force_yml train:total_iter=2 train:flow_frozen_until=1",
         "restore in -o restored --weights experiments/debug_orcanet_seud/models/net_g_latest.pth",
         *(f"restore in -o {file.stem} --weights {file.stem}" for file in target.glob("*/weights/*.safetensors")),
     ]
