@@ -5,13 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push all singular values of (N, rows, columns) towards 1, by five steps of Jordan's quintic iteration."""
     tall = matrices.shape[-2] > matrices.shape[-1]
     wide = matrices.mT if tall else matrices
-    wide = wide / (wide.norm(dim=(-2, -1), keepdim=True) + 1e-12)
+    # A dead unit's momentum decays into subnormal numbers, whose products take a CPU tens of times as long.
+    wide = F.hardshrink(wide / (wide.norm(dim=(-2, -1), keepdim=True) + 1e-12), 1e-9)
     for _ in range(5):
         gram = wide @ wide.mT
         wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)

@@ -15,6 +15,12 @@ def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values(shape)
     torch.testing.assert_close(middle, values.diag_embed(), atol=1e-3, rtol=0)
 
 
+def test_a_dead_units_last_momentum_is_dropped():
+    matrices = torch.eye(16)[None]
+    matrices[0, 0] = 1e-36
+    assert orthogonalise(matrices)[0].abs().sum(1).nonzero().flatten().tolist() == list(range(1, 16))
+
+
 @pytest.mark.parametrize("bf16", [False, True])
 def test_a_kernel_moves_as_torchs_muon_moves_its_matrix(bf16):
     torch.manual_seed(0)
