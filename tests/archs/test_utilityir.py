@@ -9,6 +9,7 @@ from realweather import RealWeatherError
 from realweather.archs.utilityir.adain import LocalGlobalAdaIN
 from realweather.archs.utilityir.attention import CrossAttention, WindowCrossAttention
 from realweather.archs.utilityir.norms import SampleNorm
+from realweather.archs.utilityir.restorenet_lite import mix_severities
 from realweather.archs.utilityir.utilityir_arch import UtilityIR
 from realweather.archs.utilityir.utilityir_lite_arch import UtilityIRLite
 from realweather.archs.view import View, unshared
@@ -148,6 +149,18 @@ def test_images_do_not_affect_each_other(network):
 def test_training_starts_from_the_identity(layout):
     images = torch.rand(1, 3, 9, 14)
     assert torch.equal(LAYOUTS[layout]()(images), images)
+
+
+def test_a_share_of_the_severities_is_averaged_with_two_others():
+    assert mix_severities(torch.tensor([[3.0], [6.0], [12.0], [0.0]]), 0.5).flatten().tolist() == [5, 3, 12, 0]
+
+
+def test_severities_are_mixed_in_training_alone():
+    network, images = shaken(LAYOUTS["light"](mixed_share=0.5)), torch.rand(4, 3, 32, 32)
+    images *= torch.linspace(0.2, 1, 4).view(4, 1, 1, 1)
+    in_training, in_use = network.train()(images), network.eval()(images)
+    assert [torch.equal(*pair) for pair in zip(in_training, in_use, strict=True)] == [False, False, True, True]
+    torch.testing.assert_close(network(images[:1]), in_use[:1])
 
 
 def test_a_given_severity_replaces_the_encoders(network):

@@ -3,6 +3,7 @@
 Nothing in it is normalised and attention stays within windows, so small crops teach it what whole photos need.
 """
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 
@@ -51,9 +52,17 @@ class RestoreNetLite(nn.Module):
     minimum_side = 1
 
     def __init__(
-        self, *, inputs: int, width: int, blocks: tuple[int, int, int, int, int], heads: int, context_blocks: int
+        self,
+        *,
+        inputs: int,
+        width: int,
+        blocks: tuple[int, int, int, int, int],
+        heads: int,
+        context_blocks: int,
+        mixed_share: float,
     ) -> None:
         super().__init__()
+        self.mixed_share = mixed_share
         half, quarter, eighth = width, 2 * width, 3 * width
         self.to_half = nn.Sequential(conv(inputs, half, 4, 2), *_plain(half, blocks[0]))
         self.to_quarter = nn.Sequential(nn.Conv2d(half, quarter, 2, stride=2), *_plain(quarter, blocks[1]))
@@ -81,8 +90,10 @@ class RestoreNetLite(nn.Module):
             features = features + self.context(features)
 
         found = self.encoder(features, share)
+        if severity is None:
+            severity = mix_severities(found.severity, self.mixed_share) if self.training else found.severity
         for block in self.blocks:
-            features = block(features, found.type_map, found.severity if severity is None else severity)
+            features = block(features, found.type_map, severity)
         features = self.attention(features, found.type_map)
 
         features = self.from_quarter(quarter + self.from_eighth(features))
@@ -91,6 +102,13 @@ class RestoreNetLite(nn.Module):
 
     def repeated_units(self) -> list[nn.Module]:
         return list(self.blocks)
+
+
+def mix_severities(severity: Tensor, share: float) -> Tensor:
+    """Give a share of the batch the mean of three samples' severities, as if the three were parts of one photo."""
+    count = round(len(severity) * share)
+    mixed = (severity + severity.roll(1, 0) + severity.roll(2, 0)) / 3
+    return torch.cat([mixed[:count], severity[count:]])
 
 
 def _plain(channels: int, count: int) -> list[nn.Module]:

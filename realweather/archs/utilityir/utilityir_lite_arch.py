@@ -1,8 +1,9 @@
 """Our light photo network, built from UtilityIR's parts."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from annotated_types import Ge, Le
 from basicsr.utils.registry import ARCH_REGISTRY
 from torch import Tensor
 
@@ -37,6 +38,8 @@ class UtilityIRLite(SeverityGuidedNetwork):
         """The size at which haze is judged on the whole image; null leaves out the dehazer."""
         dehazer_width: Count = 24
         """Channels of the dehazer."""
+        mixed_share: Annotated[float, Ge(0), Le(1)] = 0.0
+        """The share of a training batch whose severity is mixed with others', which teaches uneven weather."""
         estimator: bool = False
         """Carry the weather estimator, which never learns here. `realweather export --estimator` adds one."""
 
@@ -52,6 +55,7 @@ class UtilityIRLite(SeverityGuidedNetwork):
             blocks=blocks,
             heads=options.heads,
             context_blocks=options.context_blocks,
+            mixed_share=options.mixed_share,
         )
         self.dehazer = LightDehazer(options.dehazer_width) if size else None
         self.estimator = WeatherEstimator().requires_grad_(False) if options.estimator else None
