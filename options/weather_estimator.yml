@@ -9,14 +9,16 @@ datasets:
 network_g: {type: WeatherEstimator}
 
 train:
-  total_iter: 20000
+  total_iter: 12000
   warmup_iter: 60
   ema_decay: 0.998
   clip_grad_norm: 5
   optim_g: {type: Muon, lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.02}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [20000, 0.01]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [12000, 0.01]]}
+  backbone_frozen_until: 5000
+  backbone_lr_scale: 0.15
   pixel_opt: {type: LogMSELoss, loss_weight: 2, floor: 3e-4}
-  presence_opt: {type: PresenceLoss}
+  presence_opt: {type: PresenceLoss, loss_weight: 4}
   amount_opt: {type: L1Loss, loss_weight: 4}
 
 speed: {precision: fp32}  # On a CPU, depthwise convolutions learn at half the speed in bf16.
