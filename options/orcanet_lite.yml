@@ -20,12 +20,12 @@ datasets:
 network_g: {type: ORCANetLite, cied: false, unlinked_share: 0.25}
 
 train:
-  total_iter: 90000
+  total_iter: 24000
   warmup_iter: 100
   ema_decay: 0.999
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 1.5e-3, betas: [0.9, 0.99], weight_decay: 0.03}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [20000, 0.55], [90000, 0.01]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [24000, 0.01]]}
   pixel_opt: {type: LogMSELoss, floor: 5e-5}
   prompt_opt: {type: PromptMetricLoss, loss_weight: 0.05, reduction: mean}
 

@@ -15,15 +15,15 @@ datasets:
     num_worker_per_gpu: 0
   val: {name: val, type: AllWeatherDataset, dataroot_gt: datasets/val, types: [rain, snow, drops], max_images: 20}
 
-network_g: {type: UtilityIRLite, context_blocks: 1, overview_size: null, mixed_share: 0.3}
+network_g: {type: UtilityIRLite, context_blocks: 1, overview_size: null, mixed_share: 0.3, relu_first: true}
 
 train:
-  total_iter: 90000
+  total_iter: 24000
   warmup_iter: 100
   ema_decay: 0.999
   clip_grad_norm: 3
   optim_g: {type: Muon, lr: 1.5e-3, betas: [0.9, 0.99], weight_decay: 0.03}
-  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [20000, 0.55], [90000, 0.01]]}
+  scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [5000, 1], [24000, 0.01]]}
   pixel_opt: {type: LogMSELoss, floor: 6e-5}
   severity_opt: {type: MQRLoss, loss_weight: 0.5, margin: 0.02}
   contrastive_opt: {type: WeatherContrastiveLoss, loss_weight: 0.02, temperature: 0.2, pooled: true}

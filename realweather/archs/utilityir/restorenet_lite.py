@@ -20,8 +20,9 @@ WINDOW = 4
 class ModulatedBlock(nn.Module):
     """A residual block with Eq. 4 inside, without its norm and with 1 + α for α, so that it starts as a plain one."""
 
-    def __init__(self, channels: int, condition: int) -> None:
+    def __init__(self, channels: int, condition: int, relu_first: bool) -> None:
         super().__init__()
+        self.relu_first = relu_first
         self.conv1, self.conv2 = (conv(channels, channels) for _ in range(2))
         self.local_affine = zeroed(nn.Linear(condition, 2))
         self.global_affine = zeroed(nn.Linear(condition, 2 * channels))
@@ -30,8 +31,12 @@ class ModulatedBlock(nn.Module):
         local_scale, local_shift = self.local_affine(type_map.permute(0, 2, 3, 1)).chunk(2, dim=3)
         global_scale, global_shift = self.global_affine(severity)[:, None, None].chunk(2, dim=3)
         hidden = self.conv1(features).permute(0, 2, 3, 1)
-        hidden = local_global_affine(hidden, (1 + local_scale, local_shift), (1 + global_scale, global_shift))
-        return features + self.conv2(hidden.relu_().permute(0, 3, 1, 2))
+        affines = (1 + local_scale, local_shift), (1 + global_scale, global_shift)
+        if self.relu_first:
+            hidden = local_global_affine(hidden.relu(), *affines)
+        else:
+            hidden = local_global_affine(hidden, *affines).relu_()
+        return features + self.conv2(hidden.permute(0, 3, 1, 2))
 
 
 class Upsample(nn.Module):
@@ -60,6 +65,7 @@ class RestoreNetLite(nn.Module):
         heads: int,
         context_blocks: int,
         mixed_share: float,
+        relu_first: bool,
     ) -> None:
         super().__init__()
         self.mixed_share = mixed_share
@@ -70,7 +76,7 @@ class RestoreNetLite(nn.Module):
         # The encoder reads the restorer's features, so it gets their depth for nothing.
         encoder_stem = nn.Sequential(nn.Conv2d(eighth, width, 1), nn.GELU())
         self.encoder = DegradationEncoder(encoder_stem, channels=width, depth=2, outputs=width, energy=True)
-        self.blocks = nn.ModuleList(ModulatedBlock(eighth, width) for _ in range(blocks[2]))
+        self.blocks = nn.ModuleList(ModulatedBlock(eighth, width, relu_first) for _ in range(blocks[2]))
         self.attention = WindowCrossAttention(eighth, width, heads, WINDOW)
         self.from_eighth = Upsample(eighth, quarter)
         self.from_quarter = nn.Sequential(*_plain(quarter, blocks[3]), Upsample(quarter, half))

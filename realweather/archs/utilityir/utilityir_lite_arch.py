@@ -26,6 +26,8 @@ class UtilityIRLite(SeverityGuidedNetwork):
         """Channels at half size."""
         residual_blocks: Natural = 3
         """Modulated blocks, at one eighth of the size."""
+        relu_first: bool = False
+        """Modulate after a block's ReLU. Before it, the shift that all channels share can switch most of them off."""
         reconstruction_blocks: Natural = 1
         """Blocks at quarter size after the attention."""
         heads: Count = 2
@@ -56,6 +58,7 @@ class UtilityIRLite(SeverityGuidedNetwork):
             heads=options.heads,
             context_blocks=options.context_blocks,
             mixed_share=options.mixed_share,
+            relu_first=options.relu_first,
         )
         self.dehazer = LightDehazer(options.dehazer_width) if size else None
         self.estimator = WeatherEstimator().requires_grad_(False) if options.estimator else None
