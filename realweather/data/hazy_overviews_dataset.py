@@ -16,7 +16,7 @@ from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first
 from realweather.data.stills import draw_stills, find_stills
 from realweather.data.virtual_camera.depth_layouts import behind_foreground, fog_banks
-from realweather.data.virtual_camera.look_alikes import look_alike
+from realweather.data.virtual_camera.look_alikes import in_a_studio, look_alike
 from realweather.data.virtual_camera.scene import Scene, Viewport
 from realweather.options.section import Section
 from realweather.synthesis.depth import PRIOR_SIZE, depth_from_fit, fit_to_edges, prior_depth
@@ -58,7 +58,9 @@ class HazyOverviewsDataset(Dataset[Sample]):
         draws = RandomDraws(rng := key.rng())
         still, other = draw_stills(self.sources, key, rng)
         hazy = rng.random() < self.options.hazy_share
-        scene = Scene.draw(draws, still if hazy or rng.random() < 0.2 else look_alike(draws, still, other), other, 1)
+        if not hazy and (kind := rng.random()) > 0.2:
+            still = in_a_studio(draws, still) if kind > 0.9 else look_alike(draws, still, other)
+        scene = Scene.draw(draws, still, other, 1)
         # Soft footage has less detail than sharp photos, and is no hazier for it.
         pixels = film_overview(scene, min(DETAIL, int(rng.integers(2, 7))))
         clean = pixels / 255

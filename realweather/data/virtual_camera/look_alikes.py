@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from realweather.data.virtual_camera.scene import Still
+from realweather.data.virtual_camera.scene import THUMBNAIL_STEP, Still
 from realweather.synthesis.styles import RandomDraws
 
 
@@ -31,6 +31,32 @@ def look_alike(draws: RandomDraws, still: Still, other: Still) -> Still:
     if kind < 0.3:
         return Still.of(_enlarged(draws, still.pixels))
     return still
+
+
+def in_a_studio(draws: RandomDraws, still: Still) -> Still:
+    """Parts of the photo, close up, before a pale backdrop. Such photos are often graded so that nothing is black."""
+    photo = _enlarged(draws, still.pixels) if draws.uniform(0, 1) < 0.5 else still.pixels
+    size = photo.shape[1::-1]
+    small = cv2.resize(photo, None, fx=1 / THUMBNAIL_STEP, fy=1 / THUMBNAIL_STEP, interpolation=cv2.INTER_AREA)
+
+    def waves(rows: int, columns: int) -> np.ndarray:
+        noise = draws.rng.standard_normal((rows, columns), np.float32)
+        return cv2.resize(noise, small.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+    # Thresholding the photo's own tones gives outlines that follow its objects.
+    tones = cv2.GaussianBlur(small[..., draws.rng.integers(3)].astype(np.float32), (0, 0), draws.uniform(1, 4))
+    y, x = np.indices(tones.shape, np.float32) / np.reshape(tones.shape, (2, 1, 1)) - 0.5
+    nearness = (
+        0.4 * waves(4, 5) - 6 * np.hypot(y, x) + draws.uniform(-1, 1) * (tones - tones.mean()) / (tones.std() + 8)
+    )
+    outline = cv2.resize(nearness - np.quantile(nearness, draws.uniform(0.5, 0.9)), size).astype(np.float32)
+    subject = (draws.log_uniform(10, 100) * outline).clip(0, 1)
+    folds = draws.uniform(0, 0.04) * waves(2, 3) + draws.maybe(0.5, 0.025) * waves(int(draws.uniform(5, 25)), 5)
+    paper = draws.uniform(175, 245) * draws.rng.uniform(0.98, 1.02, 3) * (1 + folds[..., None])
+    backdrop = cv2.resize(paper.clip(0, 255).astype(np.uint8), size)
+    black = draws.maybe(0.7, draws.uniform(0, 40))
+    graded = black + (255 - black) * np.linspace(0, 1, 256) ** draws.uniform(0.5, 1)
+    return Still.of(cv2.blendLinear(cv2.LUT(photo, graded.astype(np.uint8)), backdrop, subject, 1 - subject))
 
 
 def _wires(draws: RandomDraws, pixels: np.ndarray) -> np.ndarray:

@@ -158,7 +158,8 @@ def _tones(draws: RandomDraws) -> np.ndarray:
     """Exposure, contrast and white balance. Black mostly stays black, or the clean picture would look hazy."""
     levels = np.linspace(0, 1, 256)[:, None]
     exposure = draws.log_uniform(0.3, 0.8) if draws.uniform(0, 1) < 0.12 else draws.log_uniform(0.8, 1.25)
-    balance = np.array([draws.log_uniform(0.92, 1.08) for _ in range(3)])
+    # If every clear scene were tinted, grey itself would give away the weather that is added later.
+    balance = np.array([draws.log_uniform(0.92, 1.08) for _ in range(3)]) ** draws.maybe(0.4, 1.0)
     black = draws.maybe(0.25, draws.uniform(0, 0.04))
     gamma = draws.log_uniform(0.8, 1.3)
     if draws.uniform(0, 1) < 0.08:  # Overexposed, which is not haze either.
