@@ -16,8 +16,8 @@ from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first
 from realweather.data.stills import draw_stills, find_stills
 from realweather.data.virtual_camera.depth_layouts import behind_foreground, fog_banks
-from realweather.data.virtual_camera.look_alikes import in_a_studio, look_alike
-from realweather.data.virtual_camera.scene import Scene, Viewport
+from realweather.data.virtual_camera.look_alikes import in_a_studio, look_alike, overcast
+from realweather.data.virtual_camera.scene import Scene, Still, Viewport
 from realweather.options.section import Section
 from realweather.synthesis.depth import PRIOR_SIZE, depth_from_fit, fit_to_edges, prior_depth
 from realweather.synthesis.haze import airlight_of, haze_depth
@@ -58,8 +58,8 @@ class HazyOverviewsDataset(Dataset[Sample]):
         draws = RandomDraws(rng := key.rng())
         still, other = draw_stills(self.sources, key, rng)
         hazy = rng.random() < self.options.hazy_share
-        if not hazy and (kind := rng.random()) > 0.2:
-            still = in_a_studio(draws, still) if kind > 0.9 else look_alike(draws, still, other)
+        if not hazy:
+            still = _clear_scene(draws, still, other)
         scene = Scene.draw(draws, still, other, 1)
         # Soft footage has less detail than sharp photos, and is no hazier for it.
         pixels = film_overview(scene, min(DETAIL, int(rng.integers(2, 7))))
@@ -81,6 +81,13 @@ def film_overview(scene: Scene, detail: int) -> Tensor:
     cell = np.ones((detail, detail), np.uint8)
     extremes = (pick(frame, cell, anchor=(0, 0))[::detail, ::detail] for pick in (cv2.erode, cv2.dilate))
     return channels_first(np.stack([cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA), *extremes]))
+
+
+def _clear_scene(draws: RandomDraws, still: Still, other: Still) -> Still:
+    kind = draws.uniform(0, 1)
+    if kind < 0.1:
+        return in_a_studio(draws, still)
+    return overcast(draws, still) if kind < 0.3 else look_alike(draws, still, other)
 
 
 def _haze(draws: RandomDraws, scene: Scene, pixels: Tensor) -> tuple[Tensor, Tensor]:

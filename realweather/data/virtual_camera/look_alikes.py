@@ -2,11 +2,12 @@
 
 import string
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 
-from realweather.data.virtual_camera.scene import THUMBNAIL_STEP, Still
+from realweather.data.virtual_camera.scene import Still
 from realweather.synthesis.styles import RandomDraws
 
 
@@ -37,12 +38,8 @@ def in_a_studio(draws: RandomDraws, still: Still) -> Still:
     """Parts of the photo, close up, before a pale backdrop. Such photos are often graded so that nothing is black."""
     photo = _enlarged(draws, still.pixels) if draws.uniform(0, 1) < 0.5 else still.pixels
     size = photo.shape[1::-1]
-    small = cv2.resize(photo, None, fx=1 / THUMBNAIL_STEP, fy=1 / THUMBNAIL_STEP, interpolation=cv2.INTER_AREA)
-
-    def waves(rows: int, columns: int) -> np.ndarray:
-        noise = draws.rng.standard_normal((rows, columns), np.float32)
-        return cv2.resize(noise, small.shape[1::-1], interpolation=cv2.INTER_CUBIC)
-
+    small = Still.of(photo).thumbnail
+    waves = partial(_waves, draws, small)
     # Thresholding the photo's own tones gives outlines that follow its objects.
     tones = cv2.GaussianBlur(small[..., draws.rng.integers(3)].astype(np.float32), (0, 0), draws.uniform(1, 4))
     y, x = np.indices(tones.shape, np.float32) / np.reshape(tones.shape, (2, 1, 1)) - 0.5
@@ -57,6 +54,25 @@ def in_a_studio(draws: RandomDraws, still: Still) -> Still:
     black = draws.maybe(0.7, draws.uniform(0, 40))
     graded = black + (255 - black) * np.linspace(0, 1, 256) ** draws.uniform(0.5, 1)
     return Still.of(cv2.blendLinear(cv2.LUT(photo, graded.astype(np.uint8)), backdrop, subject, 1 - subject))
+
+
+def overcast(draws: RandomDraws, still: Still) -> Still:
+    """Grey cloud in place of blue sky. Most published photos are sunny, so a grey sky alone would pass for haze."""
+    photo, waves = still.pixels, partial(_waves, draws, still.thumbnail)
+    red, _, blue = cv2.split(photo)
+    cool = (cv2.subtract(blue, red) / np.float32(15)).clip(0, 1)
+    dull = cv2.blendLinear(cv2.cvtColor(cv2.extractChannel(photo, 1), cv2.COLOR_GRAY2RGB), photo, cool, 1 - cool)
+    high = np.linspace(3, -1, len(photo), dtype=np.float32)[:, None].clip(0, 1)
+    sky = ((blue - np.float32(110)) / 40).clip(0, 1) * cool * high
+    billows = draws.uniform(0.01, 0.1) * (waves(4, 4) + waves(10, 8) / 2 + waves(24, 18) / 4)
+    cloud = draws.uniform(160, 240) * draws.rng.uniform(0.98, 1.02, 3) * (1 + billows[..., None])
+    cloud = cv2.resize(cloud.clip(0, 255).astype(np.uint8), photo.shape[1::-1])
+    return Still.of(cv2.blendLinear(cloud, cv2.convertScaleAbs(dull, alpha=draws.uniform(0.6, 1)), sky, 1 - sky))
+
+
+def _waves(draws: RandomDraws, picture: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    noise = draws.rng.standard_normal((rows, columns), np.float32)
+    return cv2.resize(noise, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _wires(draws: RandomDraws, pixels: np.ndarray) -> np.ndarray:
