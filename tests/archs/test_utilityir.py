@@ -163,6 +163,15 @@ def test_severities_are_mixed_in_training_alone():
     torch.testing.assert_close(network(images[:1]), in_use[:1])
 
 
+@pytest.mark.parametrize("relu_first", [False, True])
+def test_a_shift_switches_a_block_off_only_before_its_relu(relu_first):
+    block = LAYOUTS["light"](relu_first=relu_first).body.blocks[0]
+    torch.nn.init.constant_(block.local_affine.bias[1], -100)
+    features, condition = torch.randn(1, block.conv1.in_channels, 4, 4), block.local_affine.in_features
+    block(features, torch.zeros(1, condition, 4, 4), torch.zeros(1, condition)).sum().backward()
+    assert block.conv1.weight.grad.any() == relu_first
+
+
 def test_a_given_severity_replaces_the_encoders(network):
     frames = torch.rand(1, 1, 3, 16, 16)
     own = network.restore(frames)

@@ -10,6 +10,7 @@ from realweather.data.hazy_overviews_dataset import HazyOverviewsDataset, film_o
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import channels_first
 from realweather.data.virtual_camera.depth_layouts import fog_banks
+from realweather.data.virtual_camera.look_alikes import in_a_studio, overcast
 from realweather.data.virtual_camera.scene import Scene, Still, Viewport
 from realweather.synthesis.styles import RandomDraws
 from realweather.training.recording import as_recorded
@@ -45,3 +46,17 @@ def test_extremes_stay_around_the_mean_through_haze_and_recording(batch):
 def test_fog_banks_leave_one_part_clear_and_hide_another(seed):
     fog = fog_banks(RandomDraws(np.random.default_rng(seed)), channels_first(data.coffee()[None, ::4, ::4])[0])
     assert fog.shape == (1, 100, 150) and 0 <= fog.min() < 0.1 and 0.8 < fog.max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_overcast_day_has_a_grey_sky_and_a_ground_without_haze(seed):
+    photo = np.repeat(np.uint8([[[90, 140, 230]], [[60, 120, 0]]]), 48, axis=0).repeat(128, axis=1)
+    dull = overcast(RandomDraws(np.random.default_rng(seed)), Still.of(photo)).pixels
+    assert np.ptp(dull[:48], axis=2).max() < 12 and dull[:48].mean() > 140
+    assert (dull[48:] <= photo[48:]).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_studio_shows_its_subject_before_a_larger_pale_backdrop(seed):
+    pixels = in_a_studio(RandomDraws(np.random.default_rng(seed)), Still.of(np.zeros((96, 128, 3), np.uint8))).pixels
+    assert (pixels > 140).mean() > 0.45 and (pixels <= 40).mean() > 0.03
