@@ -16,7 +16,7 @@ from realweather.data.sample_key import SampleKey
 from realweather.data.samples import Sample, channels_first
 from realweather.data.stills import draw_stills, find_stills
 from realweather.data.virtual_camera.depth_layouts import behind_foreground, fog_banks
-from realweather.data.virtual_camera.look_alikes import in_a_studio, look_alike, overcast
+from realweather.data.virtual_camera.look_alikes import faded, in_a_studio, look_alike, overcast
 from realweather.data.virtual_camera.scene import Scene, Still, Viewport
 from realweather.options.section import Section
 from realweather.synthesis.depth import PRIOR_SIZE, depth_from_fit, fit_to_edges, prior_depth
@@ -87,7 +87,9 @@ def _clear_scene(draws: RandomDraws, still: Still, other: Still) -> Still:
     kind = draws.uniform(0, 1)
     if kind < 0.1:
         return in_a_studio(draws, still)
-    return overcast(draws, still) if kind < 0.3 else look_alike(draws, still, other)
+    if kind < 0.25:
+        return overcast(draws, still)
+    return faded(draws, still) if kind < 0.4 else look_alike(draws, still, other)
 
 
 def _haze(draws: RandomDraws, scene: Scene, pixels: Tensor) -> tuple[Tensor, Tensor]:

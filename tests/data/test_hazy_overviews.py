@@ -10,8 +10,9 @@ from realweather.data.hazy_overviews_dataset import HazyOverviewsDataset, film_o
 from realweather.data.sample_key import SampleKey
 from realweather.data.samples import channels_first
 from realweather.data.virtual_camera.depth_layouts import fog_banks
-from realweather.data.virtual_camera.look_alikes import in_a_studio, overcast
+from realweather.data.virtual_camera.look_alikes import faded, in_a_studio, overcast
 from realweather.data.virtual_camera.scene import Scene, Still, Viewport
+from realweather.models.weather_estimator_model import FAINT_HAZE
 from realweather.synthesis.styles import RandomDraws
 from realweather.training.recording import as_recorded
 
@@ -60,3 +61,9 @@ def test_an_overcast_day_has_a_grey_sky_and_a_ground_without_haze(seed):
 def test_a_studio_shows_its_subject_before_a_larger_pale_backdrop(seed):
     pixels = in_a_studio(RandomDraws(np.random.default_rng(seed)), Still.of(np.zeros((96, 128, 3), np.uint8))).pixels
     assert (pixels > 140).mean() > 0.45 and (pixels <= 40).mean() > 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fading_lifts_black_by_less_than_faint_haze_does(seed):
+    pixels = faded(RandomDraws(np.random.default_rng(seed)), Still.of(np.zeros((8, 8, 3), np.uint8))).pixels
+    assert 0 < pixels.min() == pixels.max() < 255 * (1 - np.exp(-FAINT_HAZE))

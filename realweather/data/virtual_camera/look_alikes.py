@@ -70,6 +70,12 @@ def overcast(draws: RandomDraws, still: Still) -> Still:
     return Still.of(cv2.blendLinear(cloud, cv2.convertScaleAbs(dull, alpha=draws.uniform(0.6, 1)), sky, 1 - sky))
 
 
+def faded(draws: RandomDraws, still: Still) -> Still:
+    """A scan of film, or a matte filter. Its black is grey, but by less than haze that is worth removing leaves it."""
+    black = draws.uniform(10, 30)
+    return Still.of(cv2.convertScaleAbs(still.pixels, alpha=draws.uniform(0.9, 1) * (1 - black / 255), beta=black))
+
+
 def _waves(draws: RandomDraws, picture: np.ndarray, rows: int, columns: int) -> np.ndarray:
     noise = draws.rng.standard_normal((rows, columns), np.float32)
     return cv2.resize(noise, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
