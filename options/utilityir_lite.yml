@@ -15,7 +15,7 @@ datasets:
     num_worker_per_gpu: 0
   val: {name: val, type: AllWeatherDataset, dataroot_gt: datasets/val, types: [rain, snow, drops], max_images: 20}
 
-network_g: {type: UtilityIRLite, context_blocks: 1, overview_size: null, mixed_share: 0.3, relu_first: true}
+network_g: {type: UtilityIRLite, context_blocks: 1, overview_size: null, mixed_share: 0.3}
 
 train:
   total_iter: 24000
