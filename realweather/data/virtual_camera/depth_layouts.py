@@ -37,11 +37,17 @@ def fog_banks(draws: RandomDraws, overview: torch.Tensor) -> torch.Tensor:
     height, width = overview.shape[-2:]
     cells, billows = draws.uniform(2, 5), torch.zeros(height, width)
     for octave in (1, 2, 4, 8):
-        noise = draws.rng.standard_normal((round(cells * octave), round(cells * octave)), np.float32)
-        billows += torch.from_numpy(cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)) / octave**1.2
+        count = round(cells * octave)
+        billows += torch.from_numpy(smooth_noise(draws, (height, width), count, count)) / octave**1.2
     high = draws.uniform(0, 6) * (draws.uniform(0.3, 0.8) - pixel_centres(height)[:, None])
     fog = draws.uniform(0.3, 1) * billows + high + draws.uniform(0, 1.5) * _paleness(overview)
     return torch.sigmoid(draws.uniform(1, 2.5) * (fog - 0.5))[None]
+
+
+def smooth_noise(draws: RandomDraws, size: tuple[int, ...], rows: int, columns: int) -> np.ndarray:
+    """A grid of normal noise, enlarged to a height and width."""
+    noise = draws.rng.standard_normal((rows, columns), np.float32)
+    return cv2.resize(noise, size[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _paleness(overview: torch.Tensor) -> torch.Tensor:

@@ -7,6 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from realweather.data.virtual_camera.depth_layouts import smooth_noise
 from realweather.data.virtual_camera.scene import Still
 from realweather.synthesis.styles import RandomDraws
 
@@ -36,10 +37,10 @@ def look_alike(draws: RandomDraws, still: Still, other: Still) -> Still:
 
 def in_a_studio(draws: RandomDraws, still: Still) -> Still:
     """Parts of the photo, close up, before a pale backdrop. Such photos are often graded so that nothing is black."""
-    photo = _enlarged(draws, still.pixels) if draws.uniform(0, 1) < 0.5 else still.pixels
-    size = photo.shape[1::-1]
-    small = Still.of(photo).thumbnail
-    waves = partial(_waves, draws, small)
+    if draws.uniform(0, 1) < 0.5:
+        still = Still.of(_enlarged(draws, still.pixels))
+    photo, small = still.pixels, still.thumbnail
+    size, waves = photo.shape[1::-1], partial(smooth_noise, draws, small.shape[:2])
     # Thresholding the photo's own tones gives outlines that follow its objects.
     tones = cv2.GaussianBlur(small[..., draws.rng.integers(3)].astype(np.float32), (0, 0), draws.uniform(1, 4))
     y, x = np.indices(tones.shape, np.float32) / np.reshape(tones.shape, (2, 1, 1)) - 0.5
@@ -58,7 +59,7 @@ def in_a_studio(draws: RandomDraws, still: Still) -> Still:
 
 def overcast(draws: RandomDraws, still: Still) -> Still:
     """Grey cloud in place of blue sky. Most published photos are sunny, so a grey sky alone would pass for haze."""
-    photo, waves = still.pixels, partial(_waves, draws, still.thumbnail)
+    photo, waves = still.pixels, partial(smooth_noise, draws, still.thumbnail.shape[:2])
     red, _, blue = cv2.split(photo)
     cool = (cv2.subtract(blue, red) / np.float32(15)).clip(0, 1)
     dull = cv2.blendLinear(cv2.cvtColor(cv2.extractChannel(photo, 1), cv2.COLOR_GRAY2RGB), photo, cool, 1 - cool)
@@ -74,11 +75,6 @@ def faded(draws: RandomDraws, still: Still) -> Still:
     """A scan of film, or a matte filter. Its black is grey, but by less than haze that is worth removing leaves it."""
     black = draws.uniform(10, 30)
     return Still.of(cv2.convertScaleAbs(still.pixels, alpha=draws.uniform(0.9, 1) * (1 - black / 255), beta=black))
-
-
-def _waves(draws: RandomDraws, picture: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    noise = draws.rng.standard_normal((rows, columns), np.float32)
-    return cv2.resize(noise, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _wires(draws: RandomDraws, pixels: np.ndarray) -> np.ndarray:
