@@ -24,9 +24,12 @@ class Overview(NamedTuple):
     @classmethod
     def of(cls, pictures: Tensor) -> "Overview":
         """From pictures (N, 3, H, W). They are sampled, since shrinking would turn a large one's shadows grey."""
-        for axis, count in enumerate(DETAILED_SIZE, start=2):  # In integers, which ONNX rounds as torch does.
-            places = torch.arange(count, device=pictures.device) * pictures.shape[axis] // count
-            pictures = pictures.index_select(axis, places)
+        rows, columns = (  # In integers, which ONNX rounds as torch does.
+            torch.arange(count, device=pictures.device) * side // count
+            for count, side in zip(DETAILED_SIZE, pictures.shape[2:], strict=True)
+        )
+        # Along the last axis, `index_select` is several times slower on a CPU.
+        pictures = pictures.index_select(2, rows).gather(3, columns.expand(pictures.shape[0], 3, DETAILED_SIZE[0], -1))
         return cls(*(_pooled(pictures, DETAIL, reduce) for reduce in (torch.mean, torch.amin, torch.amax)))
 
 
