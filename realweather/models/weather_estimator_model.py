@@ -32,7 +32,7 @@ class WeatherEstimatorModel(WeatherModel):
         backbone_frozen_until: int = 0
         """The backbone does not learn before this iteration."""
         backbone_lr_scale: float = 1.0
-        """Its share of the learning rate after that. At the full rate it forgets what real fog looks like."""
+        """Its share of the learning rate after that."""
 
     def parameter_groups(self) -> list[ParameterGroup]:
         heads = [each for name, each in self.net_g.haze.named_parameters() if not name.startswith("backbone.")]
