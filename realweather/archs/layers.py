@@ -5,9 +5,6 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-# Corrections are small beside features. Scaled down, a light network's last layer stops shaking them at every step.
-CORRECTION_SCALE = 0.2
-
 Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 

@@ -12,6 +12,7 @@ Count = Annotated[int, Ge(1)]
 Fraction = Annotated[float, Ge(0), Lt(1)]
 Natural = Annotated[int, Ge(0)]
 Options = dict[str, Any]
+Proportion = Annotated[float, Ge(0), Le(1)]
 
 
 def _one_folder(name: str) -> str:

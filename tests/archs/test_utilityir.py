@@ -166,6 +166,7 @@ def test_severities_are_mixed_in_training_alone():
 @pytest.mark.parametrize("relu_first", [False, True])
 def test_a_shift_switches_a_block_off_only_before_its_relu(relu_first):
     block = LAYOUTS["light"](relu_first=relu_first).body.blocks[0]
+    block.conv2.reset_parameters()
     torch.nn.init.constant_(block.local_affine.bias[1], -100)
     features, condition = torch.randn(1, block.conv1.in_channels, 4, 4), block.local_affine.in_features
     block(features, torch.zeros(1, condition, 4, 4), torch.zeros(1, condition)).sum().backward()

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from realweather.archs.layers import CORRECTION_SCALE, ResidualBlock, conv, zeroed
+from realweather.archs.layers import ResidualBlock, conv, zeroed
 
 
 class Decoder(nn.Module):
@@ -25,8 +25,9 @@ class Decoder(nn.Module):
 class DecoderLite(nn.Module):
     """Has a skip connection, and takes, pixel by pixel, a share of each aligned neighbour's difference."""
 
-    def __init__(self, inputs: int, width: int, neighbours: int) -> None:
+    def __init__(self, inputs: int, width: int, neighbours: int, correction_scale: float) -> None:
         super().__init__()
+        self.correction_scale = correction_scale
         self.to_half = nn.Sequential(conv(inputs, 4 * width, 1), nn.PixelShuffle(2))
         self.to_full = nn.Sequential(
             ResidualBlock(width), zeroed(conv(width, 4 * (3 + neighbours))), nn.PixelShuffle(2)
@@ -34,7 +35,7 @@ class DecoderLite(nn.Module):
 
     def forward(self, features: Tensor, frames: Tensor, skip: Tensor, *differences: Tensor) -> Tensor:
         output = self.to_full(self.to_half(features).add_(skip))
-        correction = CORRECTION_SCALE * output[:, :3]
+        correction = self.correction_scale * output[:, :3]
         for index, difference in enumerate(differences, start=3):
             correction = torch.addcmul(correction, output[:, index : index + 1], difference)
         return frames + correction

@@ -4,18 +4,19 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import torch
-from annotated_types import Ge, Le
+from annotated_types import Gt
 from basicsr.utils.registry import ARCH_REGISTRY
 from torch import Tensor, nn
 
 from realweather.archs.base import Restoration
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.layers import ResidualBlock, conv
+from realweather.archs.light_initialisation import start_at_unit_gain, start_whitened
 from realweather.archs.orcanet.alignment import Neighbours, aligned_differences
 from realweather.archs.orcanet.decoder import DecoderLite
 from realweather.archs.orcanet.orcanet_arch import ORCANet
 from realweather.archs.orcanet.stem import Stem
-from realweather.options.schema import Count, Natural
+from realweather.options.schema import Count, Natural, Proportion
 
 
 @ARCH_REGISTRY.register()
@@ -37,8 +38,10 @@ class ORCANetLite(ORCANet):
         flow: Literal["spynet", "lucas_kanade"] = "lucas_kanade"
         prompt_channels: Count = 16
         prompt_size: Count = 4
-        unlinked_share: Annotated[float, Ge(0), Le(1)] = 0.0
+        unlinked_share: Proportion = 0.0
         """The share of a training batch's clips that get no neighbours, which teaches single frames."""
+        correction_scale: Annotated[float, Gt(0)] = 0.2
+        """Multiplies the last layer's correction, so that a step of learning shakes it less."""
         estimator: bool = False
         """Carry the weather estimator, which never learns here. `realweather export --estimator` adds one."""
 
@@ -46,6 +49,8 @@ class ORCANetLite(ORCANet):
 
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
+        start_at_unit_gain(self.stem, self.passes)
+        start_whitened(next(self.stem.to_half.children()), contrast=2)
         self.estimator = WeatherEstimator().requires_grad_(False) if self.options.estimator else None
         held = self.limits.held_per_pixel + self.options.width / 4 + 6  # The skips to the decoder.
         self.limits = replace(self.limits, halo=48, held_per_pixel=held, lookahead=2 * self.options.propagation)
@@ -56,7 +61,9 @@ class ORCANetLite(ORCANet):
         return Stem(nn.Sequential(conv(inputs, width, 4, 2), ResidualBlock(width)), width, self.options.channels)
 
     def _build_decoder(self, inputs: int) -> nn.Module:
-        return DecoderLite(inputs, self.options.width, neighbours=2 * self.options.propagation)
+        decoder = DecoderLite(inputs, self.options.width, 2 * self.options.propagation, self.options.correction_scale)
+        start_at_unit_gain(decoder.to_full[0])
+        return decoder
 
     def _unlinked(self, batch: int) -> int:
         return round(batch * self.options.unlinked_share * self.training)

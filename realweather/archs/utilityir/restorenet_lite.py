@@ -7,7 +7,8 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from realweather.archs.layers import CORRECTION_SCALE, ResidualBlock, channels_last, conv, zeroed
+from realweather.archs.layers import ResidualBlock, channels_last, conv, zeroed
+from realweather.archs.light_initialisation import start_at_unit_gain, start_whitened
 from realweather.archs.utilityir.adain import local_global_affine
 from realweather.archs.utilityir.attention import WindowCrossAttention
 from realweather.archs.utilityir.encoder import Degradation, DegradationEncoder
@@ -23,7 +24,8 @@ class ModulatedBlock(nn.Module):
     def __init__(self, channels: int, condition: int, relu_first: bool) -> None:
         super().__init__()
         self.relu_first = relu_first
-        self.conv1, self.conv2 = (conv(channels, channels) for _ in range(2))
+        self.conv1, self.conv2 = conv(channels, channels), zeroed(conv(channels, channels))
+        start_at_unit_gain(self.conv1)
         self.local_affine = zeroed(nn.Linear(condition, 2))
         self.global_affine = zeroed(nn.Linear(condition, 2 * channels))
 
@@ -66,9 +68,10 @@ class RestoreNetLite(nn.Module):
         context_blocks: int,
         mixed_share: float,
         relu_first: bool,
+        correction_scale: float,
     ) -> None:
         super().__init__()
-        self.mixed_share = mixed_share
+        self.mixed_share, self.correction_scale = mixed_share, correction_scale
         half, quarter, eighth = width, 2 * width, 3 * width
         self.to_half = nn.Sequential(conv(inputs, half, 4, 2), *_plain(half, blocks[0]))
         self.to_quarter = nn.Sequential(nn.Conv2d(half, quarter, 2, stride=2), *_plain(quarter, blocks[1]))
@@ -85,6 +88,9 @@ class RestoreNetLite(nn.Module):
         if context_blocks:
             down = nn.Conv2d(eighth, 4 * width, 2, stride=2)
             self.context = nn.Sequential(down, *_plain(4 * width, context_blocks), Upsample(4 * width, eighth))
+            start_at_unit_gain(self.context[:-1])
+        start_at_unit_gain(self.to_half, self.to_quarter, self.to_eighth, self.from_quarter[:-1], self.from_half[:-1])
+        start_whitened(self.to_half[0])
 
     def forward(self, images: Tensor, severity: Tensor | None, share: Share) -> tuple[Tensor, Degradation]:
         """The correction to add to the images (Eq. 3), and the weather found in them (Eq. 1)."""
@@ -103,7 +109,7 @@ class RestoreNetLite(nn.Module):
         features = self.attention(features, found.type_map)
 
         features = self.from_quarter(quarter + self.from_eighth(features))
-        cells = CORRECTION_SCALE * self.from_half(half + features)
+        cells = self.correction_scale * self.from_half(half + features)
         return rearrange(cells, "n (c y x) h w -> n c (h y) (w x)", y=2, x=2), found
 
     def repeated_units(self) -> list[nn.Module]:

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import torch
-from annotated_types import Ge, Le
+from annotated_types import Gt
 from basicsr.utils.registry import ARCH_REGISTRY
 from torch import Tensor
 
@@ -13,7 +13,7 @@ from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
 from realweather.archs.utilityir.restorenet_lite import COARSEST_STRIDE, WINDOW, RestoreNetLite
 from realweather.archs.utilityir.utilityir_arch import SeverityGuidedNetwork, check_heads
 from realweather.archs.view import View
-from realweather.options.schema import Count, Natural
+from realweather.options.schema import Count, Natural, Proportion
 from realweather.options.section import Section
 
 
@@ -40,8 +40,10 @@ class UtilityIRLite(SeverityGuidedNetwork):
         """The size at which haze is judged on the whole image; null leaves out the dehazer."""
         dehazer_width: Count = 24
         """Channels of the dehazer."""
-        mixed_share: Annotated[float, Ge(0), Le(1)] = 0.0
+        mixed_share: Proportion = 0.0
         """The share of a training batch whose severity is mixed with others', which teaches uneven weather."""
+        correction_scale: Annotated[float, Gt(0)] = 0.2
+        """Multiplies the last layer's correction, so that a step of learning shakes it less."""
         estimator: bool = False
         """Carry the weather estimator, which never learns here. `realweather export --estimator` adds one."""
 
@@ -59,6 +61,7 @@ class UtilityIRLite(SeverityGuidedNetwork):
             context_blocks=options.context_blocks,
             mixed_share=options.mixed_share,
             relu_first=options.relu_first,
+            correction_scale=options.correction_scale,
         )
         self.dehazer = LightDehazer(options.dehazer_width) if size else None
         self.estimator = WeatherEstimator().requires_grad_(False) if options.estimator else None
