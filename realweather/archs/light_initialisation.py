@@ -1,7 +1,7 @@
 """Where the light networks start from.
 
-Nothing in them is normalised, and from torch's defaults their features are a few hundredths in size, so that a hundred
-steps of a bias switch a ReLU off for good. These starts give features of about half a unit.
+Nothing in them is normalised. From torch's defaults their features are under a tenth in size, so a hundred steps of a
+bias can switch a ReLU off. These starts give features of about half a unit, which learn sooner.
 """
 
 import torch
