@@ -5,6 +5,7 @@ bias can switch a ReLU off. These starts give features of about half a unit, whi
 """
 
 import torch
+from basicsr.archs.arch_util import default_init_weights
 from torch import nn
 
 from realweather.archs.layers import ResidualBlock, zeroed
@@ -16,12 +17,8 @@ NOISE_VARIANCE = 1e-4
 
 def start_at_unit_gain(*parts: nn.Module) -> None:
     """Each convolution keeps the size of its features, and each residual block adds nothing."""
-    layers = list(nn.ModuleList(parts).modules())
-    for layer in layers:
-        if isinstance(layer, nn.Conv2d):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
-            nn.init.zeros_(layer.get_parameter("bias"))
-    for layer in layers:
+    default_init_weights(list(parts), nonlinearity="linear")
+    for layer in nn.ModuleList(parts).modules():
         if isinstance(layer, ResidualBlock):
             zeroed(layer.second)
 

@@ -1,6 +1,7 @@
 """Degradation information local-global AdaIN, DI-LGAdaIN (Eq. 4)."""
 
 import torch
+from basicsr.archs.arch_util import default_init_weights
 from torch import Tensor, nn
 
 from realweather.archs.utilityir.norms import instance_norm
@@ -27,10 +28,7 @@ class GlobalAffine(nn.Module):
 
     def let_severity_through(self) -> None:
         """Norms erase the contrast that shows haze, so severity must carry it. Torch's default would shrink it."""
-        for layer in (*self.scale[:-1], *self.shift):
-            if isinstance(layer, nn.Linear):
-                nn.init.kaiming_normal_(layer.weight)
-                nn.init.zeros_(layer.bias)
+        default_init_weights([self.scale[:-1], self.shift])
 
     def forward(self, severity: Tensor) -> tuple[Tensor, Tensor]:
         return self.scale(severity)[..., None, None], self.shift(severity)[..., None, None]

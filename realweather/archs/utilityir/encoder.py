@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from basicsr.archs.arch_util import default_init_weights
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -40,10 +41,7 @@ class DegradationEncoder(nn.Module):
         self.score_gain = score_gain
 
         # Torch's default shrinks the signal at every layer, and without a norm all images would start alike.
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                nn.init.kaiming_normal_(layer.weight)
-                nn.init.zeros_(layer.get_parameter("bias"))
+        default_init_weights([layer for layer in self.modules() if isinstance(layer, nn.Conv2d)])
         with torch.no_grad():
             for parameter in last.parameters():
                 parameter.div_(score_gain)
