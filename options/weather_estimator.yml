@@ -15,10 +15,8 @@ train:
   clip_grad_norm: 5
   optim_g: {type: Muon, lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.02}
   scheduler: {type: PiecewiseLinearLR, points: [[0, 1], [4000, 1], [12000, 0.01]]}
-  backbone_frozen_until: 300
-  backbone_lr_scale: 0.6
   pixel_opt: {type: LogMSELoss, loss_weight: 2, floor: 3e-4}
-  presence_opt: {type: PresenceLoss, loss_weight: 2}
+  presence_opt: {type: PresenceLoss}
   amount_opt: {type: L1Loss, loss_weight: 4}
 
 speed: {precision: fp32}  # On a CPU, depthwise convolutions learn at half the speed in bf16.

@@ -8,8 +8,7 @@ from torch.nn import functional as F
 from realweather.archs.estimator.haze import THICKEST
 from realweather.archs.estimator.overview import Overview
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
-from realweather.models.base import Batch, ParameterGroup, WeatherModel
-from realweather.options.section import Section
+from realweather.models.base import Batch, WeatherModel
 from realweather.training.recording import as_recorded
 from realweather.utils.errors import RealWeatherError
 
@@ -27,20 +26,6 @@ class WeatherEstimatorModel(WeatherModel):
 
     net_g: WeatherEstimator
     special_losses = ("pixel", "presence", "amount")
-
-    class Options(Section):
-        backbone_frozen_until: int = 0
-        """The backbone does not learn before this iteration."""
-        backbone_lr_scale: float = 1.0
-        """Its share of the learning rate after that."""
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        heads = [each for name, each in self.net_g.haze.named_parameters() if not name.startswith("backbone.")]
-        backbone, options = self.net_g.haze.backbone.parameters(), self.options
-        return [
-            ParameterGroup(heads),
-            ParameterGroup(backbone, options.backbone_lr_scale, options.backbone_frozen_until),
-        ]
 
     def degrade_batch(self, batch: Batch) -> Batch:
         if "thickness" not in batch:

@@ -7,8 +7,6 @@ from basicsr.losses import build_loss
 from realweather import RealWeatherError
 from realweather.archs.estimator.haze import HazeEstimate
 from realweather.archs.estimator.weather_estimator_arch import WeatherEstimator
-from realweather.host.launch import train
-from realweather.inference.weights.formats import read_weights
 from realweather.models.weather_estimator_model import WeatherEstimatorModel
 
 
@@ -54,18 +52,3 @@ def test_only_the_hazy_sample_teaches_the_amount(thickness, airlight, expected):
 def test_another_data_set_is_refused_by_name():
     with pytest.raises(RealWeatherError, match=r"datasets\.train\.type.*HazyOverviewsDataset"):
         objective(Guess(0.0, 1.0)).degrade_batch({"lq": torch.zeros(1), "gt": torch.zeros(1)})
-
-
-def test_the_backbone_waits_and_keeps_its_statistics(tmp_path):
-    steps = ["train:total_iter=3", "train:backbone_frozen_until=2", "datasets:val=null"]
-    saves = ["logger:save_checkpoint_freq=1", "logger:keep_checkpoints=3"]
-    train(["-opt", "weather_estimator", "--debug", "--force_yml", *steps, *saves], tmp_path)
-    models = next(tmp_path.glob("experiments/*/models"))
-    first, last_frozen, last = (read_weights(models / f"net_g_{step}.pth", "params").state_dict for step in (1, 2, 3))
-
-    def changed(before, after):
-        return {name for name in before if not torch.equal(before[name], after[name])}
-
-    assert {name.split(".")[1] for name in changed(first, last_frozen)} & {"backbone", "verdict"} == {"verdict"}
-    assert "haze.backbone.0.0.weight" in changed(last_frozen, last)
-    assert not any("running" in name for name in changed(first, last))

@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import Self
 
 from torch import Tensor, nn
 from torchvision.models import mobilenet_v3_small
@@ -31,10 +30,6 @@ class Backbone(nn.Sequential):
 
     def __init__(self) -> None:
         super().__init__(*mobilenet_v3_small(norm_layer=partial(nn.BatchNorm2d, eps=1e-5)).features)
-
-    def train(self, mode: bool = True) -> Self:
-        """The norms keep ImageNet's statistics, without which frozen features would drift."""
-        return super().train(False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features = [channels_last((images - 0.45) / 0.225)]
